@@ -1,0 +1,46 @@
+"""The entry point: runs one command, and turns mistakes into one line and an exit code."""
+
+import importlib
+import logging
+import sys
+from collections.abc import Sequence
+
+from jaxcast.cli.parser import make_parser, parse_overrides
+from jaxcast.errors import JaxcastError, unknown_name
+
+_TAKES_OVERRIDES = ("train", "sweep")
+
+
+def main(words: Sequence[str] | None = None) -> int:
+    logger, handler = logging.getLogger("jaxcast"), logging.StreamHandler()
+    level = logger.level
+    logger.addHandler(handler)
+    logger.setLevel(logging.INFO)
+    # Orbax logs, at length, the failures that it also raises.
+    logging.getLogger("absl").setLevel(logging.CRITICAL)
+    try:
+        _run(words)
+    except (JaxcastError, OSError) as error:
+        print(f"jaxcast: {error}", file=sys.stderr)
+        return 1
+    except KeyboardInterrupt:
+        print("jaxcast: interrupted", file=sys.stderr)
+        return 130
+    finally:
+        logger.removeHandler(handler)
+        logger.setLevel(level)
+    return 0
+
+
+def _run(words: Sequence[str] | None) -> None:
+    parser, commands = make_parser()
+    arguments, rest = parser.parse_known_args(words)
+    if arguments.command in _TAKES_OVERRIDES:
+        arguments.overrides = parse_overrides(rest)
+    elif rest:
+        raise unknown_name("flag", rest[0], commands[arguments.command]._option_string_actions)
+
+    from jaxcast import runtime  # Only now, as it imports JAX.
+
+    runtime.enable_compilation_cache()
+    importlib.import_module(f"jaxcast.cli.{arguments.command}").run(arguments)

@@ -1,0 +1,77 @@
+"""The commands and their flags. Nothing here imports JAX, so that --help is instant."""
+
+import argparse
+from pathlib import Path
+from typing import NoReturn
+
+from jaxcast import __version__
+from jaxcast.errors import JaxcastError
+
+
+class Parser(argparse.ArgumentParser):
+    """Reports a mistake in one line, without the usage text."""
+
+    def error(self, message: str) -> NoReturn:
+        raise JaxcastError(f"{message} (see {self.prog} --help)")
+
+
+def count(text: str) -> int:
+    if not text.isdecimal() or int(text) < 1:
+        raise argparse.ArgumentTypeError(f"expected a whole number of at least 1, not {text!r}")
+    return int(text)
+
+
+def make_parser() -> tuple[Parser, dict[str, Parser]]:
+    """The top-level parser and one for each command."""
+    parser = Parser(prog="jaxcast", description="Long-horizon time-series forecasting in JAX.")
+    parser.add_argument("--version", action="version", version=__version__)
+    commands = parser.add_subparsers(dest="command", required=True, metavar="COMMAND")
+
+    def command(name: str, summary: str, details: str = "") -> Parser:
+        return commands.add_parser(
+            name, help=summary, description=summary, epilog=details, allow_abbrev=False
+        )
+
+    train = command(
+        "train",
+        "Train and score the experiment that a config file builds.",
+        "Any setting can be overridden by a flag: --horizon 720 --seed 1 --train.max-epochs 2 "
+        "--model.width 256. Running an interrupted command again resumes it.",
+    )
+    train.add_argument("--config", type=Path, required=True, metavar="FILE")
+    train.add_argument("--out", type=Path, metavar="DIR", help="default: runs/<config>-<key>")
+    train.add_argument("--settings", action="store_true", help="list the settings, and stop")
+
+    evaluate = command("evaluate", "Score a run's best weights again.")
+    _add_run(evaluate)
+    evaluate.add_argument("--horizon", type=count, help="cut forecasts short or roll them out")
+    evaluate.add_argument("--batch-size", type=count, help="windows at a time")
+    evaluate.add_argument("--json", action="store_true", help="print JSON in place of a table")
+
+    return parser, dict(commands.choices)
+
+
+def _add_run(parser: Parser) -> None:
+    parser.add_argument("run", type=Path, metavar="RUN", help="the folder of a run")
+    _add_own_model(parser)
+
+
+def _add_own_model(parser: argparse._ActionsContainer) -> None:
+    parser.add_argument(
+        "--config", type=Path, metavar="FILE", help="the config file, if the model is your own"
+    )
+
+
+def parse_overrides(words: list[str]) -> dict[str, str]:
+    """Turn `--train.max-epochs 2 --seed=1` into dotted setting names and their text."""
+    overrides: dict[str, str] = {}
+    remaining = iter(words)
+    for word in remaining:
+        if not word.startswith("--"):
+            raise JaxcastError(f"unexpected argument {word!r}; settings are given as --name VALUE")
+        name, has_value, value = word[2:].partition("=")
+        value = value if has_value else next(remaining, "--")
+        if value.startswith("--"):
+            raise JaxcastError(f"--{name} is not a flag that works without a value")
+        overrides[name.replace("-", "_")] = value
+    return overrides

@@ -1,0 +1,40 @@
+"""jaxcast train"""
+
+import sys
+from argparse import Namespace
+from pathlib import Path
+
+from tqdm import tqdm
+
+from jaxcast import settings
+from jaxcast.cli.scores import format_scores
+from jaxcast.experiment import load_config, run_experiment
+from jaxcast.training.loop import Progress
+
+
+def run(arguments: Namespace) -> None:
+    experiment = settings.checked(
+        settings.override(load_config(arguments.config), arguments.overrides)
+    )
+    if arguments.settings:
+        for name, value in settings.flatten(experiment).items():
+            print(f"--{name.replace('_', '-')} {value}")
+        return
+    out = arguments.out or Path("runs", f"{arguments.config.stem}-{experiment.key()}")
+    epochs = experiment.train.max_epochs
+
+    # The delay keeps the bar off the screen until the checks have passed and an epoch is done.
+    with tqdm(total=epochs, unit="epoch", disable=None, leave=False, delay=1e-9) as bar:
+
+        def show(progress: Progress) -> None:
+            epoch = progress.history[-1]
+            validation = "diverged" if epoch.validation is None else f"{epoch.validation:.4g}"
+            line = f"loss {epoch.loss:.4g}, validation {validation}, {epoch.seconds:.1f} s"
+            if bar.disable:
+                print(f"epoch {len(progress.history)}/{epochs}: {line}", file=sys.stderr)
+            else:
+                bar.set_postfix_str(line, refresh=False)
+                bar.update(len(progress.history) - bar.n)
+
+        metrics = run_experiment(experiment, out, show)
+    print(f"{format_scores(metrics)}\nrun folder: {out}")

@@ -1,0 +1,150 @@
+"""One copy of the series on the device, from which windows are gathered by index."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Any, Self
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from flax import struct
+from jaxtyping import Array, Bool, Float, Int
+
+from jaxcast import runtime
+from jaxcast.data.dataset import Track
+from jaxcast.data.gaps import fill_from_past
+from jaxcast.types import Target, Task, Window
+
+
+class Tape(struct.PyTreeNode):
+    """Tracks laid end to end. A window is named by its origin: the row of its first target."""
+
+    values: Float[Array, "channel row"]
+    observed: Bool[Array, "channel row"] | None
+    """None when no window meets a gap, which lets the compiler drop every mask."""
+    clock: Int[Array, " row"]
+    first_channel: Int[Array, " row"]
+    covariates: Float[Array, "row covariate"]
+
+    def gather(
+        self, origins: Int[Array, " batch"], task: Task, horizon: int
+    ) -> tuple[Window, Target]:
+        """A batch of windows, and the `horizon` steps after each."""
+        channels = len(self.values)
+
+        def rows(array: Array, start: Array, length: int, axis: int) -> Array:
+            return jax.lax.dynamic_slice_in_dim(
+                array, start, length, axis, allow_negative_indices=False
+            )
+
+        def stretch(start: Array, length: int) -> tuple[Array, Array]:
+            values = rows(self.values, start, length, axis=1)
+            if self.observed is None:
+                return values, jnp.ones(values.shape, bool)
+            return values, rows(self.observed, start, length, axis=1)
+
+        def one(origin: Array) -> tuple[Window, Target]:
+            start = origin - task.lookback
+            window = Window(
+                *stretch(start, task.lookback),
+                channel=self.first_channel[start] + jnp.arange(channels),
+                clock=self.clock[start],
+                covariates=rows(self.covariates, start, task.lookback + horizon, axis=0),
+                task=task,
+                batch_rows=len(origins) * channels,
+            )
+            return window, Target(*stretch(origin, horizon))
+
+        return jax.vmap(one)(origins)
+
+
+@dataclass(frozen=True)
+class Windows:
+    """A set of windows on a tape."""
+
+    tape: Tape
+    origins: Int[np.ndarray, " window"]
+    task: Task
+    horizon: int
+    """Steps after each origin. More than `task.horizon` means that forecasts are rolled out."""
+
+    def __len__(self) -> int:
+        return len(self.origins)
+
+    @property
+    def channels(self) -> int:
+        """Channels in each window."""
+        return len(self.tape.values)
+
+    @property
+    def channel_ids(self) -> Int[np.ndarray, "window channel"]:
+        first = np.asarray(self.tape.first_channel)[self.origins]
+        return first[:, None] + np.arange(self.channels)
+
+    def at_most(self, count: int) -> Self:
+        """An evenly spread subset."""
+        if len(self) <= count:
+            return self
+        return replace(self, origins=self.origins[np.linspace(0, len(self) - 1, count).astype(int)])
+
+    def on_host(self, before: int, after: int) -> Float[np.ndarray, "window channel step"]:
+        """The values around each origin, in float64, for models fitted in closed form."""
+        rows = self.origins[:, None] + np.arange(-before, after)
+        return np.asarray(self.tape.values)[:, rows].swapaxes(0, 1).astype(np.float64)
+
+
+def every_origin(track: Track, lookback: int, horizon: int) -> Int[np.ndarray, " window"]:
+    """The steps of a track that follow `lookback` steps and start `horizon` with any value."""
+    seen = np.isfinite(track.values).any(axis=0)
+    origins = np.arange(max(track.context, lookback), track.steps - horizon + 1)
+    counts = np.concatenate([[0], np.cumsum(seen)])
+    return origins[counts[origins + horizon] > counts[origins]]
+
+
+def make_windows(
+    tracks: Sequence[Track],
+    task: Task,
+    horizon: int,
+    origins: Sequence[np.ndarray] | None = None,
+) -> Windows:
+    """Windows at the given steps of each track; by default, all that lie wholly inside it.
+
+    A window may overhang either end of its track. Those steps count as unobserved.
+    """
+    if origins is None:
+        origins = [every_origin(track, task.lookback, horizon) for track in tracks]
+    pieces, placed, row = [], [np.zeros(0, int)], 0
+    for track, steps in zip(tracks, origins, strict=True):
+        if len(steps):
+            first = int(steps.min()) - task.lookback
+            pieces.append(_cut(track, first, int(steps.max()) + horizon, task.period))
+            placed.append(steps - first + row)
+            row += len(pieces[-1][0])
+    if not pieces:
+        raise ValueError("no window fits in these tracks")
+
+    # A few standard lengths let tapes of similar size share one compiled program.
+    unit = 2 ** max(row.bit_length() - 3, 0)
+    values, observed, *by_row = (
+        np.concatenate([*parts, np.ones_like(parts[0], shape=(-row % unit, *parts[0].shape[1:]))])
+        for parts in zip(*pieces, strict=True)
+    )
+    arrays: list[Any] = [values.T, None if observed.all() else observed.T, *by_row]
+    tape = Tape(*arrays)
+    return Windows(runtime.replicate(tape), np.concatenate(placed).astype(np.int32), task, horizon)
+
+
+def _cut(track: Track, first: int, stop: int, period: int) -> tuple[np.ndarray, ...]:
+    """Steps `first` to `stop` of a track as the fields of a tape, rows first."""
+    steps = np.arange(first, stop)
+    inside = np.clip(steps, 0, track.steps - 1)
+    padding = max(-first, 0)
+    filled = fill_from_past(track.values[:, :stop], period, padding)
+    covariates = np.zeros((1, 0)) if track.covariates is None else track.covariates
+    return (
+        filled.T[np.minimum(steps, inside) + padding].astype(np.float32),
+        np.isfinite(track.values.T[inside]) & (steps == inside)[:, None],
+        ((track.start + steps) % period).astype(np.int32),
+        np.full(len(steps), track.first_channel, np.int32),
+        covariates[np.clip(steps, 0, len(covariates) - 1)].astype(np.float32),
+    )

@@ -1,0 +1,17 @@
+"""The one exception that means "your input is wrong", as opposed to a bug."""
+
+import difflib
+from collections.abc import Iterable
+
+
+class JaxcastError(ValueError):
+    """A problem that the user can fix. The command line prints its message and nothing else."""
+
+
+def unknown_name(kind: str, name: object, known: Iterable[object]) -> JaxcastError:
+    """An error for a name that is not among `known`, with the nearest match or the choices."""
+    choices = [str(choice) for choice in known]
+    nearest = difflib.get_close_matches(str(name), choices, n=1, cutoff=0.75)
+    listed = ", ".join(choices[:20]) + (", ..." if len(choices) > 20 else "")
+    hint = f"did you mean {nearest[0]!r}?" if nearest else f"choose from: {listed}"
+    return JaxcastError(f"unknown {kind} {name!r}; {hint}")

@@ -1,0 +1,1 @@
+"""Running a fitted model over windows, and scoring what it says."""

@@ -1,0 +1,71 @@
+"""The frozen, typed description of one result, and the Python files that build one."""
+
+import hashlib
+import json
+import runpy
+import sys
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import TypeVar
+
+from jaxcast import settings
+from jaxcast.data import SOURCES, Benchmark, Source
+from jaxcast.errors import JaxcastError
+from jaxcast.models import MODELS, Model, Paloma
+from jaxcast.runtime import Precision
+from jaxcast.settings import Count, Natural
+from jaxcast.training import Recipe
+
+Config = TypeVar("Config")
+
+
+@dataclass(frozen=True)
+class Experiment:
+    """Everything that a run's scores depend on."""
+
+    model: Model = field(default_factory=Paloma)
+    data: Source = field(default_factory=Benchmark)
+    train: Recipe = field(default_factory=Recipe)
+    lookback: Count = 96
+    horizon: Count = 96
+    """The horizon that is scored."""
+    rollout: Count | None = None
+    """Train on at most this many steps, and reach the horizon by feeding forecasts back."""
+    standardize: bool = True
+    """Whether the model sees standardised values. The data sets the units of the scores."""
+    seed: Natural = 0
+    precision: Precision = "float32"
+
+    def key(self) -> str:
+        """A short name that changes whenever any setting does."""
+        text = json.dumps(settings.encode(self), sort_keys=True)
+        return hashlib.sha256(text.encode()).hexdigest()[:10]
+
+
+def decode_experiment(data: object, *own: object) -> Experiment:
+    """A stored experiment. Classes from outside jaxcast are taken from the settings in `own`."""
+    classes = [Experiment, Recipe, *MODELS.values(), *SOURCES, *settings.classes_in(*own)]
+    return settings.decode(data, classes)
+
+
+def load_config(path: str | Path, kind: type[Config] = Experiment) -> Config:
+    """Run a config file and return the `experiment`, or `sweep`, that it builds.
+
+    Like a script, the file may import its neighbours.
+    """
+    path = Path(path)
+    if not path.is_file():
+        raise JaxcastError(f"there is no config file {path}")
+    sys.path.insert(0, str(path.resolve().parent))
+    try:
+        names = runpy.run_path(str(path.resolve()))
+    except Exception as error:
+        raise JaxcastError(f"{path} failed to run: {type(error).__name__}: {error}") from error
+    finally:
+        sys.path.remove(str(path.resolve().parent))
+    built = [value for value in names.values() if isinstance(value, kind)]
+    expected = kind.__name__.lower()
+    config = names.get(expected, built[0] if len(built) == 1 else None)
+    if not isinstance(config, kind):
+        raise JaxcastError(f"{path} must set `{expected} = {kind.__name__}(...)`")
+    return config

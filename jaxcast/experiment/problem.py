@@ -1,0 +1,71 @@
+"""An experiment joined to its data: scaled windows for each split, and the units of its scores."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from jaxcast.data import Dataset, Scaler, Windows, make_windows
+from jaxcast.data.windows import every_origin
+from jaxcast.errors import JaxcastError
+from jaxcast.evaluation.scores import Units
+from jaxcast.experiment.config import Experiment
+from jaxcast.models import Model
+from jaxcast.types import Task
+
+
+@dataclass(frozen=True)
+class Problem:
+    """Building one checks that the experiment can work, before anything is compiled or written."""
+
+    experiment: Experiment
+    dataset: Dataset
+    scored_horizon: int | None = None
+    """In place of the experiment's, for a model that is already trained."""
+
+    def __post_init__(self) -> None:
+        self.model.check(self.task)
+        for split, tracks in self.dataset.splits.items():
+            lookback, horizon = self.task.lookback, self.horizon(split)
+            if not any(len(every_origin(track, lookback, horizon)) for track in tracks):
+                rows = max(track.steps - track.context for track in tracks)
+                raise JaxcastError(
+                    f"no window of lookback {lookback} and horizon {horizon} fits in the "
+                    f"{split} split, which has {rows} rows"
+                )
+
+    @property
+    def model(self) -> Model:
+        return self.experiment.model
+
+    @property
+    def task(self) -> Task:
+        experiment, dataset = self.experiment, self.dataset
+        horizon = min(experiment.horizon, experiment.rollout or experiment.horizon)
+        return Task(experiment.lookback, horizon, dataset.period, len(dataset.names))
+
+    @cached_property
+    def statistics(self) -> Scaler:
+        """Of the training rows."""
+        return Scaler.fit(self.dataset.splits["train"], self.task.channels)
+
+    @property
+    def scaler(self) -> Scaler:
+        """From the original units to the model's."""
+        return (
+            self.statistics if self.experiment.standardize else Scaler.identity(self.task.channels)
+        )
+
+    @property
+    def units(self) -> Units:
+        deviation = self.statistics.deviation
+        unit = deviation if self.dataset.scale == "standardized" else np.ones_like(deviation)
+        return Units(self.scaler.deviation / unit, deviation / self.scaler.deviation)
+
+    def horizon(self, split: str) -> int:
+        scored = self.scored_horizon or self.experiment.horizon
+        return self.task.horizon if split == "train" else scored
+
+    def windows(self, split: str) -> Windows:
+        tracks = [self.scaler.apply(track) for track in self.dataset.splits[split]]
+        return make_windows(tracks, self.task, self.horizon(split))

@@ -1,0 +1,119 @@
+"""Training and scoring one experiment in its folder, and opening it again."""
+
+import logging
+import time
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any, Self
+
+import jax
+
+from jaxcast import settings, storage
+from jaxcast.evaluation.predict import forecast_batches
+from jaxcast.evaluation.scores import validation_score
+from jaxcast.experiment.config import Experiment
+from jaxcast.experiment.folder import MARKER, RunFolder
+from jaxcast.experiment.problem import Problem
+from jaxcast.experiment.scoring import score_problem
+from jaxcast.training.loop import (
+    DivergedError,
+    Progress,
+    count_parameters,
+    start_training,
+    train_epochs,
+)
+from jaxcast.types import Variables
+
+SAVE_EVERY_SECONDS = 10.0
+
+logger = logging.getLogger(__name__)
+
+
+def run_experiment(
+    experiment: Experiment, out: str | Path, on_epoch: Callable[[Progress], None] | None = None
+) -> dict[str, Any]:
+    """Train, score and return the contents of `out`/metrics.json.
+
+    Called again on the same folder, it resumes an unfinished run and leaves a finished one alone.
+    """
+    experiment, folder = settings.checked(experiment), RunFolder(Path(out))
+    if folder.is_started:
+        folder.require_same(experiment)
+    problem = Problem(experiment, folder.load_dataset(experiment))
+    with (
+        storage.claim_folder(folder.path, MARKER, "run"),
+        jax.default_matmul_precision(experiment.precision),
+    ):
+        if not folder.is_started:
+            folder.start(experiment, problem.dataset)
+        folder.require_same(experiment)  # Another command may have started it meanwhile.
+        if folder.is_finished:
+            folder.load_variables()  # A damaged checkpoint should not pass for a finished run.
+            logger.info("%s is already finished", folder.path)
+        else:
+            progress = _train(problem, folder, on_epoch)
+            metrics, breakdown = score_problem(problem, progress.best)
+            metrics |= {
+                "parameters": count_parameters(progress.best),
+                "devices": jax.device_count(),
+                "best_epoch": progress.best_epoch,
+                "epoch_seconds": [epoch.seconds for epoch in progress.history],
+            }
+            folder.finish(metrics, breakdown)
+        return folder.read("metrics")
+
+
+def _train(
+    problem: Problem, folder: RunFolder, on_epoch: Callable[[Progress], None] | None
+) -> Progress:
+    model, recipe, seed = problem.model, problem.experiment.train, problem.experiment.seed
+    windows, held_out = problem.windows("train"), problem.windows("validation")
+    held_out = held_out.at_most(recipe.max_validation_windows or len(held_out))
+
+    def validate(variables: Variables) -> float:
+        return validation_score(forecast_batches(model, variables, held_out), recipe, problem.units)
+
+    progress = start_training(model, recipe, windows, seed)
+    if folder.has_checkpoint:
+        progress = folder.load_progress(progress.state)
+        logger.info("resuming %s after epoch %d", folder.path, len(progress.history))
+    saved_at = time.monotonic()
+    try:
+        for progress in train_epochs(model, recipe, windows, seed, progress, validate):  # noqa: B020
+            if time.monotonic() - saved_at >= SAVE_EVERY_SECONDS:
+                folder.save_progress(progress)
+                saved_at = time.monotonic()
+            if on_epoch:
+                on_epoch(progress)
+    except DivergedError as error:
+        folder.save_progress(progress)
+        raise DivergedError(f"{error}. The last good weights are in {folder.path}") from None
+    except KeyboardInterrupt:
+        folder.save_progress(progress)
+        raise
+    folder.save_progress(progress)
+    return progress
+
+
+@dataclass(frozen=True)
+class Run:
+    """A stored run: its data and its best weights."""
+
+    folder: RunFolder
+    problem: Problem
+    variables: Variables
+
+    @classmethod
+    def load(cls, path: str | Path, model: object = None) -> Self:
+        """Loading runs no stored code, so pass your own `model`, or its experiment, again."""
+        folder = RunFolder(Path(path))
+        experiment = folder.read_experiment(model)
+        variables = folder.load_variables()
+        return cls(folder, Problem(experiment, folder.load_dataset(experiment)), variables)
+
+    def evaluate(self, horizon: int | None = None, batch_size: int | None = None) -> dict[str, Any]:
+        """Score again. A horizon other than the trained one is cut short or rolled out."""
+        problem = replace(self.problem, scored_horizon=horizon)
+        with jax.default_matmul_precision(problem.experiment.precision):
+            return score_problem(problem, self.variables, batch_size)[0]

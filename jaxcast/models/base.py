@@ -1,0 +1,61 @@
+"""What every model is: a pure function of its variables, a window and a key."""
+
+from typing import Any
+
+import flax.linen as nn
+from jaxtyping import Array, Float
+
+from jaxcast.data.windows import Windows
+from jaxcast.types import Forecast, Task, Window
+
+
+class Model(nn.Module):
+    """Forecasts all channels of one window. Fields are its settings; sizes come with the window.
+
+    Random numbers, while training, come from the "noise" stream.
+    """
+
+    def __call__(self, window: Window, train: bool = False) -> Forecast:
+        raise NotImplementedError
+
+    @property
+    def mixes_channels(self) -> bool:
+        """Whether one channel's forecast reads the others, which must then share one grid."""
+        return True
+
+    @nn.nowrap
+    def check(self, task: Task) -> None:
+        """Raise a `JaxcastError` if these settings cannot work at these sizes."""
+
+    @nn.nowrap
+    def solve(self, windows: Windows) -> dict[str, Any]:
+        """The "fitted" collection: arrays found from the training windows without gradients."""
+        return {}
+
+
+class ChannelModel(Model):
+    """A model written for one channel, and mapped over channels with shared weights."""
+
+    def forecast_channel(self, window: Window, train: bool) -> Forecast | Float[Array, " horizon"]:
+        raise NotImplementedError
+
+    @property
+    def mixes_channels(self) -> bool:
+        return False
+
+    def __call__(self, window: Window, train: bool = False) -> Forecast:
+        return self.map_channels(window, train)
+
+    @nn.nowrap
+    def map_channels(self, window: Window, train: bool) -> Forecast:
+        def one(model: ChannelModel, values: Array, observed: Array, channel: Array) -> Forecast:
+            alone = window.replace(values=values, observed=observed, channel=channel)
+            forecast = model.forecast_channel(alone, train)
+            return forecast if isinstance(forecast, Forecast) else Forecast(forecast)
+
+        each = nn.vmap(
+            one,
+            variable_axes={"params": None, "fitted": None, "intermediates": 0},
+            split_rngs={"params": False, "noise": True},
+        )
+        return each(self, window.values, window.observed, window.channel)

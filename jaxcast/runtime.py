@@ -1,0 +1,70 @@
+"""Devices, precision and the compilation cache. Importing this changes no JAX setting."""
+
+import functools
+import importlib.metadata
+import os
+import platform
+from typing import Any, Literal, TypeVar
+
+import jax
+import numpy as np
+import platformdirs
+from jax.sharding import Mesh, NamedSharding, PartitionSpec
+
+from jaxcast import __version__
+
+Precision = Literal["float32", "tensorfloat32", "bfloat16"]
+"""Of matrix products. Left alone, GPUs would use the second and TPUs the third."""
+
+Tree = TypeVar("Tree")
+
+
+@functools.cache
+def mesh() -> Mesh:
+    """Every device, along one data-parallel axis."""
+    return Mesh(np.array(jax.devices()), ("batch",))
+
+
+def replicate(tree: Tree) -> Tree:
+    """Put a whole copy on every device."""
+    return jax.device_put(tree, NamedSharding(mesh(), PartitionSpec()))
+
+
+def split_batch(tree: Tree) -> Tree:
+    """Inside jit: divide the leading axis among the devices, unevenly if need be."""
+    return jax.lax.with_sharding_constraint(tree, NamedSharding(mesh(), PartitionSpec("batch")))
+
+
+def join_batch(tree: Tree) -> Tree:
+    """Inside jit: give every device the whole result, so that any host can read it."""
+    return jax.lax.with_sharding_constraint(tree, NamedSharding(mesh(), PartitionSpec()))
+
+
+def enable_compilation_cache() -> None:
+    """Keep compiled programs between processes, unless the user has set up JAX's cache already.
+
+    Whoever can write to the cache can run code, so it is used only when private to this user.
+    """
+    if "JAX_COMPILATION_CACHE_DIR" in os.environ:
+        return
+    folder = platformdirs.user_cache_path("jaxcast") / "compiled"
+    try:
+        folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+        if hasattr(os, "getuid") and folder.stat().st_uid != os.getuid():
+            return
+        folder.chmod(0o700)
+    except OSError:
+        return  # A read-only home costs speed only.
+    jax.config.update("jax_compilation_cache_dir", str(folder))
+    jax.config.update("jax_persistent_cache_min_compile_time_secs", 0)
+
+
+def describe_environment() -> dict[str, Any]:
+    """The versions and hardware that a result depends on."""
+    libraries = ("jax", "jaxlib", "flax", "optax", "orbax-checkpoint", "numpy")
+    versions = {name: importlib.metadata.version(name) for name in libraries}
+    return {
+        "versions": {"jaxcast": __version__, "python": platform.python_version(), **versions},
+        "device": jax.devices()[0].device_kind,
+        "devices": jax.device_count(),
+    }

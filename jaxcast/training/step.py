@@ -1,0 +1,104 @@
+"""The compiled parts of training: initialisation, and an epoch of steps in one scan."""
+
+import functools
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+import optax
+from flax import struct
+from jaxtyping import Array, Float, Int, PRNGKeyArray
+
+from jaxcast import runtime
+from jaxcast.data.windows import Tape, Windows
+from jaxcast.losses import point_loss, spread_loss
+from jaxcast.models.base import Model
+from jaxcast.training.recipe import Recipe, make_optimizer
+from jaxcast.types import Task, Variables
+
+
+class TrainState(struct.PyTreeNode):
+    """Everything on the device that the next step depends on."""
+
+    variables: Variables
+    optimizer_state: Any
+
+
+def initial_state(model: Model, recipe: Recipe, windows: Windows, seed: int) -> TrainState:
+    """Closed-form parts solved on `windows`, and random weights."""
+    model.check(windows.task)
+    fitted = model.solve(windows)
+    tape, origins = windows.tape, windows.origins[:1]
+    return _initialize(model, _step_settings(recipe), windows.task, fitted, tape, origins, seed)
+
+
+def train_epoch(
+    model: Model,
+    recipe: Recipe,
+    state: TrainState,
+    windows: Windows,
+    batches: Any,
+    rates: Any,
+    seed: Any,
+) -> tuple[TrainState, Float[Array, ""]]:
+    """One step for each row of origins in `batches`, at its rate. Returns the mean loss too."""
+    settings = _step_settings(recipe)
+    return scan_steps(model, settings, windows.task, state, windows.tape, batches, rates, seed)
+
+
+def _step_settings(recipe: Recipe) -> Recipe:
+    """The recipe without what a step ignores, which would only force a new compilation."""
+    used = ("optimizer", "weight_decay", "clip_norm", "loss", "horizon_decay")
+    return Recipe(**{name: getattr(recipe, name) for name in used})
+
+
+# This runs once, so optimising it would take far longer than it saves.
+@functools.partial(
+    jax.jit, static_argnums=(0, 1, 2), compiler_options={"xla_backend_optimization_level": 0}
+)
+def _initialize(
+    model: Model, recipe: Recipe, task: Task, fitted: Any, tape: Tape, origins: Any, seed: int
+) -> TrainState:
+    window = jax.tree.map(lambda batch: batch[0], tape.gather(origins, task, task.horizon)[0])
+    keys = {"params": jax.random.key(seed, impl="rbg")}
+    _, created = model.apply({"fitted": fitted}, window, rngs=keys, mutable="params")
+    params = created.get("params", {})
+    state = TrainState({"params": params, "fitted": fitted}, make_optimizer(recipe).init(params))
+    return runtime.join_batch(state)
+
+
+@functools.partial(jax.jit, static_argnums=(0, 1, 2))
+def scan_steps(
+    model: Model,
+    recipe: Recipe,
+    task: Task,
+    state: TrainState,
+    tape: Tape,
+    batches: Int[Array, "step batch"],
+    rates: Float[Array, " step"],
+    seed: Int[Array, ""],
+) -> tuple[TrainState, Float[Array, ""]]:
+    optimizer = make_optimizer(recipe)
+
+    def loss_of(params: Any, origins: Array, key: PRNGKeyArray) -> Float[Array, ""]:
+        windows, target = tape.gather(runtime.split_batch(origins), task, task.horizon)
+        variables = {**state.variables, "params": params}
+        forecast: Any = jax.vmap(
+            lambda window, key: model.apply(variables, window, True, rngs={"noise": key})
+        )(windows, jax.random.split(key, len(origins)))
+        loss = point_loss(forecast.point, target, recipe.loss, recipe.horizon_decay)
+        return loss if forecast.spread is None else loss + spread_loss(forecast, target)
+
+    def step(carry: tuple[Any, Any], inputs: tuple[Array, Array, Array]) -> tuple[Any, Array]:
+        params, optimizer_state = carry
+        origins, rate, key = inputs
+        loss, gradients = jax.value_and_grad(loss_of)(params, origins, key)
+        updates, optimizer_state = optimizer.update(gradients, optimizer_state, params)
+        params = optax.apply_updates(params, optax.tree.scale(rate, updates))
+        return (params, optimizer_state), loss
+
+    keys = jax.random.split(jax.random.key(seed), len(batches))
+    carry = (state.variables["params"], state.optimizer_state)
+    (params, optimizer_state), losses = jax.lax.scan(step, carry, (batches, rates, keys))
+    state = TrainState({**state.variables, "params": params}, optimizer_state)
+    return runtime.join_batch((state, jnp.mean(losses)))
