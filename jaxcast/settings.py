@@ -61,6 +61,16 @@ def checked(settings: Settings) -> Settings:
     return override(settings, flatten(settings))
 
 
+def describe(value: Any) -> str:
+    """A settings object by its class and the fields that are not at their defaults."""
+    if not dataclasses.is_dataclass(value):
+        return str(value)
+    defaults = {item.name: item.default for item in dataclasses.fields(value)}
+    changed = {n: item for n, item in fields(value).items() if item not in (defaults[n], {})}
+    listed = ", ".join(f"{name}={describe(item)}" for name, item in changed.items())
+    return f"{type(value).__name__}({listed})"
+
+
 def encode(value: Any) -> Any:
     """Plain JSON data. Settings objects record their class name under "type"."""
     if dataclasses.is_dataclass(value):

@@ -48,6 +48,35 @@ def make_parser() -> tuple[Parser, dict[str, Parser]]:
     evaluate.add_argument("--batch-size", type=count, help="windows at a time")
     evaluate.add_argument("--json", action="store_true", help="print JSON in place of a table")
 
+    sweep = command(
+        "sweep",
+        "Run a grid of experiments and write its tables.",
+        "A flag such as --train.max-epochs 1 overrides that setting in every run. Finished runs "
+        "are skipped, so running an interrupted command again resumes it.",
+    )
+    sweep.add_argument("--config", type=Path, required=True, metavar="FILE")
+    sweep.add_argument("--out", type=Path, metavar="DIR", help="default: runs/<config>")
+    sweep.add_argument("--offline", action="store_true", help="skip data that needs a download")
+    sweep.add_argument("--scheduler", metavar="ADDRESS", help="run on this Dask cluster")
+
+    simulate = command("simulate", "Write a trajectory of a chaotic system to a file.")
+    simulate.add_argument("system", help="lorenz63, rossler, chua or lorenz96")
+    simulate.add_argument("--out", type=Path, required=True, metavar="FILE", help=".csv, .parquet")
+    simulate.add_argument("--steps", type=count, help="rows to write")
+    simulate.add_argument("--size", type=count, help="variables of lorenz96")
+    simulate.add_argument("--start", type=float, nargs="+", metavar="X")
+    simulate.add_argument("--parameters", nargs="+", default=[], metavar="NAME=VALUE")
+    simulate.add_argument("--step-size", type=float)
+    simulate.add_argument("--burn-in", type=int, help="integration steps to drop first")
+    simulate.add_argument("--every", type=count, default=1, help="keep one step in this many")
+    simulate.add_argument("--noise", type=float, default=0.0, help="share of each deviation")
+    simulate.add_argument("--observe", nargs="+", default=[], metavar="CHANNEL")
+    simulate.add_argument(
+        "--shock", nargs="+", action="append", default=[], metavar=("ROW", "NAME=VALUE"),
+        help="from that row on: a parameter (rho=35), a jump (jump=5,0,0) or system=NAME",
+    )  # fmt: skip
+    simulate.add_argument("--seed", type=int, default=0, help="of the noise")
+
     return parser, dict(commands.choices)
 
 

@@ -13,9 +13,7 @@ from jaxcast.training.loop import Progress
 
 
 def run(arguments: Namespace) -> None:
-    experiment = settings.checked(
-        settings.override(load_config(arguments.config), arguments.overrides)
-    )
+    experiment = load_config(arguments.config).override(arguments.overrides)
     if arguments.settings:
         for name, value in settings.flatten(experiment).items():
             print(f"--{name.replace('_', '-')} {value}")

@@ -3,9 +3,20 @@
 from jaxcast.data.benchmarks import BENCHMARKS, Benchmark
 from jaxcast.data.dataset import Dataset, Scaler, Source, Track
 from jaxcast.data.seasonal import Seasonal
+from jaxcast.data.simulated import Simulation
 from jaxcast.data.windows import Windows, make_windows
+from jaxcast.dynamics import SYSTEMS
+from jaxcast.errors import unknown_name
 
-SOURCES = (Benchmark, Seasonal)
+SOURCES = (Benchmark, Seasonal, Simulation)
+
+
+def find_source(name: str) -> Source:
+    """A benchmark or a chaotic system with its default settings."""
+    if name not in {*BENCHMARKS, *SYSTEMS}:
+        raise unknown_name("data set", name, [*BENCHMARKS, *SYSTEMS])
+    return Simulation(name) if name in SYSTEMS else Benchmark(name)
+
 
 __all__ = [
     "BENCHMARKS",
@@ -14,8 +25,10 @@ __all__ = [
     "Dataset",
     "Scaler",
     "Seasonal",
+    "Simulation",
     "Source",
     "Track",
     "Windows",
+    "find_source",
     "make_windows",
 ]

@@ -102,6 +102,8 @@ class Benchmark:
     """In place of the data set's own."""
     shares: tuple[Share, ...] = ()
     """Training and test shares of all rows, in place of the standard borders."""
+    isolated: bool = False
+    """Keep each window, lookback included, wholly inside its split."""
     scale: Scale = "standardized"
 
     def __post_init__(self) -> None:
@@ -109,6 +111,12 @@ class Benchmark:
             raise unknown_name("data set", self.name, BENCHMARKS)
         if self.shares and (len(self.shares) != 2 or sum(self.shares) >= 1):
             raise JaxcastError("data.shares needs a training and a test share, less than 1 in sum")
+
+    @property
+    def is_at_hand(self) -> bool:
+        """Whether loading needs no download."""
+        listing = BENCHMARKS[self.name]
+        return bool(_find(listing)) or (_cache() / listing.filename).is_file()
 
     def load(self) -> Dataset:
         listing = BENCHMARKS[self.name]
@@ -133,7 +141,7 @@ class Benchmark:
         return Dataset(
             names=tuple(names or map(str, range(values.shape[1]))),
             period=self.period or listing.period,
-            splits=split_in_time([Track(np.ascontiguousarray(values.T))], borders),
+            splits=split_in_time([Track(np.ascontiguousarray(values.T))], borders, self.isolated),
             scale=self.scale,
             clock_zero=first_time,
             step=np.timedelta64(listing.step_minutes, "m"),
@@ -149,22 +157,25 @@ def _find(listing: Listing) -> Path | None:
     return None
 
 
+def _cache() -> Path:
+    return platformdirs.user_cache_path("jaxcast") / "data"
+
+
 def _download(listing: Listing) -> Path:
     import pooch  # Slow to import, and most runs never download.
 
-    cache = platformdirs.user_cache_path("jaxcast") / "data"
     advice = (
         f"put {listing.filename} from {listing.url} in "
         f"{os.environ.get('JAXCAST_DATA') or 'a folder, and set JAXCAST_DATA to that folder'}"
     )
     pooch.get_logger().setLevel("WARNING")
     try:
-        return Path(pooch.retrieve(listing.url, listing.checksum, listing.filename, cache))
+        return Path(pooch.retrieve(listing.url, listing.checksum, listing.filename, _cache()))
     except OSError:
         raise DataUnavailableError(f"could not download {listing.filename}; {advice}") from None
     except ValueError:
         raise JaxcastError(
-            f"the download of {listing.filename} is damaged (wrong checksum); try again, or {advice}"
+            f"the download of {listing.filename} has the wrong checksum; try again, or {advice}"
         ) from None
 
 

@@ -44,9 +44,18 @@ class Track:
         """Without the values from clock `stop` on."""
         return replace(self, values=self.values[:, : max(stop - self.start, 0)])
 
-    def between(self, start: int, stop: int) -> Self:
-        """Targets from clock `start` up to `stop`, with everything earlier as context."""
-        return replace(self.until(stop), context=max(start - self.start, 0))
+    def since(self, start: int) -> Self:
+        """Without the steps before clock `start`."""
+        skip = max(start - self.start, 0)
+        covariates = None if self.covariates is None else self.covariates[skip:]
+        values, context = self.values[:, skip:], max(self.context - skip, 0)
+        return replace(
+            self, values=values, start=self.start + skip, covariates=covariates, context=context
+        )
+
+    def targets_from(self, start: int) -> Self:
+        """With the steps before clock `start` as context only."""
+        return replace(self, context=max(start - self.start, 0))
 
 
 @dataclass(frozen=True)
@@ -95,6 +104,8 @@ class Dataset:
     clock_zero: np.datetime64 | None = None
     step: np.timedelta64 | None = None
     """With `clock_zero`, what turns a phase into a time of day."""
+    is_generated: bool = False
+    """Chaotic trajectories differ between JAX versions, so a run keeps a copy of such data."""
 
     def checksum(self) -> str:
         """The SHA-256 of the values, whatever file or compression they came from."""
@@ -113,11 +124,17 @@ class Source(Protocol):
     def load(self) -> Dataset: ...
 
 
-def split_in_time(tracks: Sequence[Track], borders: Sequence[int]) -> dict[str, list[Track]]:
-    """Cut at three clock values, where training, validation and test end."""
+def split_in_time(
+    tracks: Sequence[Track], borders: Sequence[int], isolated: bool = False
+) -> dict[str, list[Track]]:
+    """Cut at three clock values, where training, validation and test end.
+
+    Windows may take their lookback from an earlier split, unless `isolated`.
+    """
     starts = (min(track.start for track in tracks), *borders[:2])
+    cut = Track.since if isolated else Track.targets_from
     return {
-        name: [track.between(start, stop) for track in tracks]
+        name: [cut(track.until(stop), start) for track in tracks]
         for name, start, stop in zip(("train", "validation", "test"), starts, borders, strict=True)
     }
 

@@ -87,10 +87,19 @@ class Windows:
             return self
         return replace(self, origins=self.origins[np.linspace(0, len(self) - 1, count).astype(int)])
 
-    def on_host(self, before: int, after: int) -> Float[np.ndarray, "window channel step"]:
-        """The values around each origin, in float64, for models fitted in closed form."""
-        rows = self.origins[:, None] + np.arange(-before, after)
-        return np.asarray(self.tape.values)[:, rows].swapaxes(0, 1).astype(np.float64)
+    def past(self, steps: int) -> Float[Any, "window channel step"]:
+        """The last `steps` inputs of each window, on the host, for fitting in closed form."""
+        return self._on_host(self.tape.values, np.arange(-steps, 0))
+
+    def truth(self, steps: int) -> Float[np.ndarray, "window channel step"]:
+        """The first `steps` targets of each window, on the host, with NaN in the gaps."""
+        values = self._on_host(self.tape.values, np.arange(steps))
+        if self.tape.observed is None:
+            return values
+        return np.where(self._on_host(self.tape.observed, np.arange(steps)), values, np.nan)
+
+    def _on_host(self, array: Array, offsets: np.ndarray) -> np.ndarray:
+        return np.asarray(array)[:, self.origins[:, None] + offsets].swapaxes(0, 1)
 
 
 def every_origin(track: Track, lookback: int, horizon: int) -> Int[np.ndarray, " window"]:

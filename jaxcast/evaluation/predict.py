@@ -52,14 +52,11 @@ def forecast_batches(
 
 def predict(
     model: Model, variables: Variables, windows: Windows, samples: int = 0
-) -> tuple[Float[np.ndarray, "*sample window channel horizon"], Float[np.ndarray, "..."]]:
-    """Every forecast, on the host, and the truth with NaN where it was not observed."""
-    forecasts, truths = [], []
-    for batch in forecast_batches(model, variables, windows, samples=samples):
-        forecasts.append(np.asarray(batch.forecast))
-        truths.append(np.where(batch.target.observed, batch.target.values, np.nan))
-    count = len(windows)
-    return np.concatenate(forecasts, axis=-3)[..., :count, :, :], np.concatenate(truths)[:count]
+) -> Float[np.ndarray, "*sample window channel horizon"]:
+    """Every forecast at once, on the host."""
+    batches = forecast_batches(model, variables, windows, samples=samples)
+    forecasts = np.concatenate([np.asarray(batch.forecast) for batch in batches], axis=-3)
+    return forecasts[..., : len(windows), :, :]
 
 
 @functools.partial(jax.jit, static_argnums=(0, 1, 2, 3))

@@ -4,14 +4,15 @@ import hashlib
 import json
 import runpy
 import sys
-from dataclasses import dataclass, field
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import TypeVar
+from typing import Any, Self, TypeVar
 
 from jaxcast import settings
-from jaxcast.data import SOURCES, Benchmark, Source
+from jaxcast.data import SOURCES, Benchmark, Source, find_source
 from jaxcast.errors import JaxcastError
-from jaxcast.models import MODELS, Model, Paloma
+from jaxcast.models import MODEL_CLASSES, Model, Paloma, find_model
 from jaxcast.runtime import Precision
 from jaxcast.settings import Count, Natural
 from jaxcast.training import Recipe
@@ -36,15 +37,32 @@ class Experiment:
     seed: Natural = 0
     precision: Precision = "float32"
 
+    def override(self, changes: Mapping[str, Any]) -> Self:
+        """A checked copy with dotted settings changed. Models and data may be given by name."""
+        finders = {"model": find_model, "model.backbone": find_model, "data": find_source}
+        changes = {
+            name: finders[name](value) if name in finders and isinstance(value, str) else value
+            for name, value in changes.items()
+        }
+        return settings.checked(settings.override(self, changes))
+
     def key(self) -> str:
         """A short name that changes whenever any setting does."""
         text = json.dumps(settings.encode(self), sort_keys=True)
         return hashlib.sha256(text.encode()).hexdigest()[:10]
 
+    @property
+    def trained_horizon(self) -> int:
+        return min(self.horizon, self.rollout or self.horizon)
+
+    def training_key(self) -> str:
+        """Experiments that share this differ only in how far their forecasts are rolled out."""
+        return replace(self, horizon=self.trained_horizon, rollout=None).key()
+
 
 def decode_experiment(data: object, *own: object) -> Experiment:
     """A stored experiment. Classes from outside jaxcast are taken from the settings in `own`."""
-    classes = [Experiment, Recipe, *MODELS.values(), *SOURCES, *settings.classes_in(*own)]
+    classes = [Experiment, Recipe, *MODEL_CLASSES, *SOURCES, *settings.classes_in(*own)]
     return settings.decode(data, classes)
 
 

@@ -5,9 +5,10 @@ from pathlib import Path
 from typing import Any
 
 import jax
+import numpy as np
 
 from jaxcast import runtime, settings, storage
-from jaxcast.data import Dataset
+from jaxcast.data import Dataset, Track
 from jaxcast.errors import JaxcastError
 from jaxcast.experiment.config import Experiment, decode_experiment
 from jaxcast.training.checkpoint import has_checkpoint, load_checkpoint, save_checkpoint
@@ -17,6 +18,8 @@ from jaxcast.types import Variables
 
 FORMAT_VERSION = 1
 MARKER = "config.json"
+
+_DATASET_FACTS = ("names", "period", "scale", "lyapunov_per_step")
 
 
 @dataclass(frozen=True)
@@ -42,6 +45,8 @@ class RunFolder:
             **runtime.describe_environment(),
         }
         storage.write_marker(self.path / MARKER, FORMAT_VERSION, record)
+        if dataset.is_generated:
+            self._save_dataset(dataset)
 
     def read_experiment(self, *own: object) -> Experiment:
         return decode_experiment(self._record()["experiment"], *own)
@@ -57,7 +62,7 @@ class RunFolder:
 
     def load_dataset(self, experiment: Experiment) -> Dataset:
         """The data that the run started on."""
-        dataset = experiment.data.load()
+        dataset = self._stored_dataset() or experiment.data.load()
         if self.is_started and dataset.checksum() != self._record()["data_sha256"]:
             raise JaxcastError(f"the data has changed since the run in {self.path} began")
         return dataset
@@ -89,6 +94,23 @@ class RunFolder:
     def finish(self, metrics: dict[str, Any], breakdown: dict[str, Any]) -> None:
         storage.write_json(self.path / "breakdown.json", breakdown)
         storage.write_json(self.path / "metrics.json", metrics)  # Last, as it marks the end.
+
+    def _save_dataset(self, dataset: Dataset) -> None:
+        splits = dataset.splits.items()
+        arrays = {name: np.stack([track.values for track in tracks]) for name, tracks in splits}
+        metadata = {
+            "starts": [(name, tracks[0].start) for name, tracks in splits],
+            **{name: getattr(dataset, name) for name in _DATASET_FACTS},
+        }
+        save_checkpoint(self.path / "data", arrays, metadata)
+
+    def _stored_dataset(self) -> Dataset | None:
+        if not (self.is_started and has_checkpoint(self.path / "data")):
+            return None
+        arrays, facts = load_checkpoint(self.path / "data")
+        starts = facts.pop("starts")
+        splits = {name: [Track(values, start) for values in arrays[name]] for name, start in starts}
+        return Dataset(**facts | {"names": tuple(facts["names"])}, splits=splits, is_generated=True)
 
     def _record(self) -> dict[str, Any]:
         return storage.read_marker(self.path / MARKER, FORMAT_VERSION, "run")

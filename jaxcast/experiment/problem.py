@@ -41,8 +41,9 @@ class Problem:
     @property
     def task(self) -> Task:
         experiment, dataset = self.experiment, self.dataset
-        horizon = min(experiment.horizon, experiment.rollout or experiment.horizon)
-        return Task(experiment.lookback, horizon, dataset.period, len(dataset.names))
+        return Task(
+            experiment.lookback, experiment.trained_horizon, dataset.period, len(dataset.names)
+        )
 
     @cached_property
     def statistics(self) -> Scaler:
@@ -66,6 +67,6 @@ class Problem:
         scored = self.scored_horizon or self.experiment.horizon
         return self.task.horizon if split == "train" else scored
 
-    def windows(self, split: str) -> Windows:
+    def windows(self, split: str, horizon: int | None = None) -> Windows:
         tracks = [self.scaler.apply(track) for track in self.dataset.splits[split]]
-        return make_windows(tracks, self.task, self.horizon(split))
+        return make_windows(tracks, self.task, horizon or self.horizon(split))

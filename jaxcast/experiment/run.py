@@ -31,11 +31,15 @@ logger = logging.getLogger(__name__)
 
 
 def run_experiment(
-    experiment: Experiment, out: str | Path, on_epoch: Callable[[Progress], None] | None = None
+    experiment: Experiment,
+    out: str | Path,
+    on_epoch: Callable[[Progress], None] | None = None,
+    trained_in: Path | None = None,
 ) -> dict[str, Any]:
     """Train, score and return the contents of `out`/metrics.json.
 
     Called again on the same folder, it resumes an unfinished run and leaves a finished one alone.
+    `trained_in` names a run with the same `training_key`, whose training is reused.
     """
     experiment, folder = settings.checked(experiment), RunFolder(Path(out))
     if folder.is_started:
@@ -52,7 +56,7 @@ def run_experiment(
             folder.load_variables()  # A damaged checkpoint should not pass for a finished run.
             logger.info("%s is already finished", folder.path)
         else:
-            progress = _train(problem, folder, on_epoch)
+            progress = _train(problem, folder, RunFolder(trained_in or folder.path), on_epoch)
             metrics, breakdown = score_problem(problem, progress.best)
             metrics |= {
                 "parameters": count_parameters(progress.best),
@@ -65,19 +69,25 @@ def run_experiment(
 
 
 def _train(
-    problem: Problem, folder: RunFolder, on_epoch: Callable[[Progress], None] | None
+    problem: Problem,
+    folder: RunFolder,
+    source: RunFolder,
+    on_epoch: Callable[[Progress], None] | None,
 ) -> Progress:
     model, recipe, seed = problem.model, problem.experiment.train, problem.experiment.seed
-    windows, held_out = problem.windows("train"), problem.windows("validation")
+    windows, held_out = (
+        problem.windows("train"),
+        problem.windows("validation", problem.task.horizon),
+    )
     held_out = held_out.at_most(recipe.max_validation_windows or len(held_out))
 
     def validate(variables: Variables) -> float:
         return validation_score(forecast_batches(model, variables, held_out), recipe, problem.units)
 
     progress = start_training(model, recipe, windows, seed)
-    if folder.has_checkpoint:
-        progress = folder.load_progress(progress.state)
-        logger.info("resuming %s after epoch %d", folder.path, len(progress.history))
+    if source.has_checkpoint:
+        progress = source.load_progress(progress.state)
+        logger.info("resuming from epoch %d of %s", len(progress.history), source.path)
     saved_at = time.monotonic()
     try:
         for progress in train_epochs(model, recipe, windows, seed, progress, validate):  # noqa: B020

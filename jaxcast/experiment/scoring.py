@@ -2,6 +2,7 @@
 
 from typing import Any
 
+from jaxcast.evaluation.intervals import has_spread, score_spread
 from jaxcast.evaluation.predict import forecast_batches
 from jaxcast.evaluation.scores import score
 from jaxcast.experiment.problem import Problem
@@ -28,4 +29,6 @@ def score_problem(
                 metrics[name]["ept_lyapunov"] = scores.overall["ept"] * dataset.lyapunov_per_step
             if split == "test":
                 breakdown[name] = {"by_channel": scores.by_channel, "by_step": scores.by_step}
+        if split == "test" and has_spread(problem.model, variables, windows):
+            metrics[split] |= score_spread(problem.model, variables, windows, problem.units)
     return {**metrics, "scale": dataset.scale}, breakdown

@@ -1,5 +1,7 @@
 """Affine layers that start as PyTorch's do, since the published recipes were tuned with those."""
 
+from collections.abc import Callable
+
 import flax.linen as nn
 import jax
 import jax.numpy as jnp
@@ -30,3 +32,16 @@ class Dense(nn.Module):
         bias = self.param("bias", initializer, (self.features,))
         outputs = inputs @ kernel
         return outputs + jnp.broadcast_to(bias, outputs.shape)
+
+
+class FeedForward(nn.Module):
+    """Dense, an activation, Dense."""
+
+    hidden: int
+    features: int
+    activation: Callable[[Array], Array] = nn.gelu
+
+    @nn.compact
+    def __call__(self, inputs: Float[Array, "*batch input"]) -> Float[Array, "*batch feature"]:
+        hidden = self.activation(Dense(self.hidden, name="hidden")(inputs))
+        return Dense(self.features, name="output")(hidden)

@@ -1,12 +1,60 @@
 """The models, one to a file."""
 
+from jaxcast.errors import unknown_name
 from jaxcast.models.base import ChannelModel, Model
+from jaxcast.models.covariates import WithCovariates
+from jaxcast.models.cyclenet import CycleNet
+from jaxcast.models.dlinear import DLinear
+from jaxcast.models.fern import Fern
+from jaxcast.models.filternet import FilterNet
+from jaxcast.models.gtr import GTR
+from jaxcast.models.itransformer import ITransformer
+from jaxcast.models.nvar import NVAR
 from jaxcast.models.paloma import Paloma
+from jaxcast.models.patchtst import PatchTST
+from jaxcast.models.plugin import PalomaPlugin
 from jaxcast.models.seasonal_naive import SeasonalNaive
+from jaxcast.models.timemixer import TimeMixer
 
 MODELS: dict[str, type[Model]] = {
     "paloma": Paloma,
+    "fern": Fern,
+    "cyclenet": CycleNet,
+    "dlinear": DLinear,
+    "filternet": FilterNet,
+    "gtr": GTR,
+    "itransformer": ITransformer,
+    "nvar": NVAR,
+    "patchtst": PatchTST,
     "seasonal_naive": SeasonalNaive,
+    "timemixer": TimeMixer,
 }
+MODEL_CLASSES = (*MODELS.values(), PalomaPlugin, WithCovariates)
 
-__all__ = ["MODELS", "ChannelModel", "Model", "Paloma", "SeasonalNaive"]
+
+def find_model(name: str) -> Model:
+    """A model with its default settings."""
+    if name not in MODELS:
+        raise unknown_name("model", name, MODELS)
+    return MODELS[name]()
+
+
+__all__ = [
+    "GTR",
+    "MODELS",
+    "NVAR",
+    "ChannelModel",
+    "CycleNet",
+    "DLinear",
+    "Fern",
+    "FilterNet",
+    "ITransformer",
+    "Model",
+    "Paloma",
+    "PalomaPlugin",
+    "PatchTST",
+    "SeasonalNaive",
+    "TimeMixer",
+    "WithCovariates",
+    "find_model",
+]

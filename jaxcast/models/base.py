@@ -59,3 +59,22 @@ class ChannelModel(Model):
             split_rngs={"params": False, "noise": True},
         )
         return each(self, window.values, window.observed, window.channel)
+
+
+class Wrapper(Model):
+    """A model built around another, whose needs it passes on."""
+
+    backbone: Model
+
+    @property
+    def mixes_channels(self) -> bool:
+        return self.backbone.mixes_channels
+
+    @nn.nowrap
+    def check(self, task: Task) -> None:
+        self.backbone.check(task)
+
+    @nn.nowrap
+    def solve(self, windows: Windows) -> dict[str, Any]:
+        fitted = self.backbone.solve(windows)
+        return {"backbone": fitted} if fitted else {}

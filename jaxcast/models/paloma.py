@@ -31,10 +31,10 @@ class Paloma(ChannelModel):
 
     @nn.compact
     def forecast_channel(self, window: Window, train: bool) -> Float[Array, " horizon"]:
-        values, restore = normalize_window(window.values, self.normalize)
+        values, level = normalize_window(window.values, self.normalize)
         modulation = PhaseModulation(
             self.width, self.rotation, self.scaling, self.shared_tables, name="modulation"
         )
         hidden = modulation(values, window) + Dense(self.width, name="skip")(values)
         hidden = Dropout(self.dropout)(hidden, train)
-        return restore(Dense(window.task.horizon, self.zero_head, name="head")(hidden))
+        return level.restore(Dense(window.task.horizon, self.zero_head, name="head")(hidden))

@@ -1,0 +1,12 @@
+"""GTR on ETTh1."""
+
+from jaxcast.data import Benchmark
+from jaxcast.experiment import Experiment
+from jaxcast.models import GTR
+from jaxcast.training import Recipe
+
+experiment = Experiment(
+    model=GTR(),
+    data=Benchmark("etth1"),
+    train=Recipe(max_epochs=6, batch_size=128, learning_rate=1e-3, loss="mse"),
+)

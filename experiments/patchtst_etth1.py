@@ -1,0 +1,12 @@
+"""PatchTST on ETTh1."""
+
+from jaxcast.data import Benchmark
+from jaxcast.experiment import Experiment
+from jaxcast.models import PatchTST
+from jaxcast.training import Recipe
+
+experiment = Experiment(
+    model=PatchTST(),
+    data=Benchmark("etth1"),
+    train=Recipe(max_epochs=4, batch_size=64, learning_rate=3e-3, loss="mse"),
+)

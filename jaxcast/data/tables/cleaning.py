@@ -1,0 +1,69 @@
+"""Values that cannot be readings, and rows that claim the same time."""
+
+import logging
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from jaxcast.data.tables.calendar import Calendar
+from jaxcast.errors import JaxcastError
+
+_SENTINELS = (-999999, -99999, -9999, -9999.9, -999.9, -999, 9999, 9999.9, 99999, 999999)
+
+logger = logging.getLogger(__name__)
+
+
+def drop_impossible(values: np.ndarray, name: object, times: pd.Index) -> np.ndarray:
+    """Count as missing: infinities, and codes like -9999 that lie far outside the other values."""
+    if (infinite := np.isinf(values)).any():
+        first = times[int(infinite.argmax())]
+        logger.warning("counted %d inf in %r as missing, first at %s", infinite.sum(), name, first)
+        values = np.where(infinite, np.nan, values)
+    is_code = np.isin(values, _SENTINELS)
+    others = values[~is_code & ~np.isnan(values)]
+    if not len(others):
+        return values
+    low, high = others.min(), others.max()
+    for code in np.unique(values[is_code]):
+        if not low - 2 * (high - low) <= code <= high + 2 * (high - low):
+            count = (values == code).sum()
+            logger.warning("counted %g in %r as missing (%d times)", code, name, count)
+            values = np.where(values == code, np.nan, values)
+    if (
+        low <= -99
+        and low % 1 == 0
+        and (others == low).sum() > 2
+        and not (others[others > low] < low / 2).any()
+    ):
+        logger.warning(
+            "%r often holds %g; if that means missing, give --missing %g", name, low, low
+        )
+    return values
+
+
+def merge_duplicates(
+    group: np.ndarray, ticks: np.ndarray, values: np.ndarray, how: str, names: list[Any],
+    calendar: Calendar,
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:  # fmt: skip
+    """One row for each series and tick, from sorted rows."""
+    is_new = np.append(True, (np.diff(group) != 0) | (np.diff(ticks) != 0))
+    if is_new.all():
+        return group, ticks, values
+    together = pd.DataFrame(values).groupby(np.cumsum(is_new))
+    if how == "refuse":
+        conflicts = np.argwhere((together.max() > together.min()).to_numpy())
+        if len(conflicts):
+            row, column = conflicts[0]
+            raise JaxcastError(
+                f"{calendar.time(ticks[is_new][row])} appears twice with different values of "
+                f"{names[column]!r}; combine them with --duplicates mean, sum, first or last, give "
+                "--timezone if the clocks went back, or --id if they are different series"
+            )
+        logger.warning("dropped %d duplicate rows", (~is_new).sum())
+    else:
+        logger.info("combined %d duplicate rows by their %s", (~is_new).sum(), how)
+    merged = (
+        together.sum(min_count=1) if how == "sum" else together.agg(how.replace("refuse", "first"))
+    )
+    return group[is_new], ticks[is_new], merged.to_numpy()

@@ -1,0 +1,110 @@
+"""Text as numbers, under either decimal mark, without ever guessing between the two."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+from jaxtyping import Float
+
+from jaxcast.data.tables.reading import locate
+from jaxcast.errors import JaxcastError
+
+_MISSING = ["", "na", "n/a", "#n/a", "<na>", "nan", "null", "none", "-", "--", "?", ".", "\u2013"]
+_TRUTH = {"true": 1.0, "false": 0.0, "yes": 1.0, "no": 0.0}
+_GROUPING = " '\u2019\u00a0\u202f"
+_DECORATION = "[$€£¥%]"
+
+
+def _pattern(decimal: str, thousands: str) -> str:
+    whole = f"(\\d+|[1-9]\\d{{0,2}}([{thousands}{_GROUPING}]\\d{{2,3}})*[{thousands}{_GROUPING}]\\d{{3}})"
+    mark = re.escape(decimal)
+    return f"[+-]?(({whole}({mark}\\d*)?|{mark}\\d+)(e[+-]?\\d+)?|inf|infinity)"
+
+
+_PATTERNS = {".": _pattern(".", ","), ",": _pattern(",", ".")}
+
+
+@dataclass(frozen=True)
+class Numbers:
+    """Reads the columns of one table."""
+
+    table: pd.DataFrame
+    decimal: str | None = None
+    missing: Sequence[str | float] = ()
+
+    def is_numeric(self, name: object) -> bool:
+        """Also true of numbers with a few stray words, which `read` refuses rather than drops."""
+        column = self.table[name]
+        if not is_text(column):
+            return column.dtype.kind in "iuf"
+        text = self._clean(column.iloc[:: max(len(column) // 5000, 1)]).dropna()
+        fits = text.str.fullmatch("|".join(_PATTERNS.values()))
+        return bool(text.empty or fits.mean() > 0.5 or (fits.any() and text[~fits].nunique() <= 2))
+
+    def read(self, name: object) -> Float[np.ndarray, " row"]:
+        """NaN where a value is missing. Truth values are 0 and 1."""
+        column = self.table[name]
+        if is_text(column):
+            values = self._parse(self._clean(column))
+        elif column.dtype.kind in "iufb":
+            values = column.to_numpy(np.float64, na_value=np.nan)
+        else:
+            raise JaxcastError(f"column {name!r} holds {column.dtype}, not numbers")
+        codes = pd.to_numeric(
+            pd.Series([str(code).replace(",", ".") for code in self.missing]), "coerce"
+        )
+        return np.where(np.isin(values, codes), np.nan, values)
+
+    def _clean(self, column: pd.Series) -> pd.Series:
+        text = column.astype("str").str.strip().str.lower()
+        absent = [*_MISSING, *(str(code).lower() for code in self.missing)]
+        text = text.mask(text.isin(absent))
+        if text.str.contains(f"{_DECORATION}|[(\u2212]|-$").any():
+            text = text.str.replace(_DECORATION, "", regex=True).str.strip()
+            text = text.str.replace(r"^\((.+)\)$|^\u2212(.+)$|^(.+)-$", r"-\1\2\3", regex=True)
+        return text
+
+    def _marks(self, text: pd.Series) -> set[str]:
+        """The decimal marks under which the most cells are numbers."""
+        counts = {mark: text.str.fullmatch(pattern).sum() for mark, pattern in _PATTERNS.items()}
+        return {mark for mark, count in counts.items() if count == max(counts.values())}
+
+    def _parse(self, text: pd.Series) -> np.ndarray:
+        if text.dropna().isin(_TRUTH).all():
+            return text.map(_TRUTH).to_numpy(np.float64)
+        mark = self.decimal or self._find_mark(text)
+        if (stray := text.notna() & ~text.str.fullmatch(_PATTERNS[mark])).any():
+            position = int(stray.argmax())
+            cell = str(self.table[text.name].iloc[position]).strip()
+            raise JaxcastError(
+                f"column {text.name!r} holds {cell!r} on {locate(text, position)}, which is not a "
+                "number; correct it or, if it means that the value is missing, give it as --missing"
+            )
+        text = text.str.replace(f"[{'.' if mark == ',' else ','}{_GROUPING}]", "", regex=True)
+        numbers = text.str.replace(",", ".").str.removeprefix("+").astype("float64[pyarrow]")
+        return numbers.to_numpy(np.float64, na_value=np.nan)
+
+    def _find_mark(self, text: pd.Series) -> str:
+        marks = self._marks(text)
+        if len(marks) == 1 or not (has_mark := text.str.contains("[.,]")).any():
+            return max(marks)
+        # Every cell reads either way, like 1,234. The other columns may settle it.
+        others = (
+            self._clean(column.head(1000)) for _, column in self.table.items() if is_text(column)
+        )
+        settled = {max(marks) for marks in map(self._marks, others) if len(marks) == 1}
+        if len(settled) == 1:
+            return settled.pop()
+        if self.table.attrs.get("separator") != ";" and not text.str.contains(",").any():
+            return "."
+        position = int(has_mark.argmax())
+        raise JaxcastError(
+            f"{text.iloc[position]!r} in column {text.name!r}, {locate(text, position)}, may hold a "
+            "thousands separator or a decimal mark; give --decimal . or --decimal ,"
+        )
+
+
+def is_text(column: pd.Series) -> bool:
+    return column.dtype.kind in "OU" and not isinstance(column.dtype, pd.PeriodDtype)

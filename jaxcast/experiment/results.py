@@ -1,0 +1,103 @@
+"""A sweep's outcomes as one tidy table, with choices made on validation scores alone."""
+
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any, Literal, Self
+
+import jax
+import pandas as pd
+
+from jaxcast import settings
+from jaxcast.evaluation.predict import forecast_batches
+from jaxcast.evaluation.scores import score
+from jaxcast.experiment.grid import Cell
+from jaxcast.experiment.run import Run
+
+_SPLITS = ("validation", "test", "last_tenth")
+_TABLE_CELL = ["row", "data", "horizon"]
+
+
+@dataclass(frozen=True)
+class Outcome:
+    status: Literal["finished", "diverged", "failed", "not run"]
+    metrics: dict[str, Any] = field(default_factory=dict)
+    reason: str = ""
+
+    @classmethod
+    def of(cls, metrics: dict[str, Any]) -> Self:
+        return cls("diverged" if metrics["test"]["mse"] is None else "finished", metrics)
+
+    @property
+    def summary(self) -> str:
+        if self.status == "finished":
+            return f"test MSE {self.metrics['test']['mse']:.4g}"
+        return ": ".join(filter(None, [self.status, self.reason]))
+
+
+def collect_results(
+    cells: Sequence[Cell], outcomes: Mapping[str, Outcome], runs: Path
+) -> pd.DataFrame:
+    """One row for each run and for each average of seeds. Those in the tables are `selected`."""
+    results = pd.DataFrame([_record(cell, outcomes[cell.experiment.key()]) for cell in cells])
+    # A setting that failed or diverged for any seed is chosen only if there is no other.
+    validation = results.get("validation_mse", pd.Series(index=results.index)).astype(float)
+    results["rank"] = validation.fillna(float("inf"))
+    results["rank"] = results.groupby([*_TABLE_CELL, "choice"])["rank"].transform("mean")
+    best = results.groupby(_TABLE_CELL)["rank"].transform("idxmin")
+    results["selected"] = results["choice"] == results["choice"][best].to_numpy()
+
+    groups: dict[tuple, list[int]] = defaultdict(list)
+    for number, cell in enumerate(cells):
+        if cell.grid.average_seeds and results["selected"][number]:
+            groups[cell.row, cell.data, cell.experiment.horizon].append(number)
+    averages = []
+    for members in groups.values():
+        if (results["status"][members] == "finished").all():
+            scores = _score_average([cells[number] for number in members], runs)
+            facts = results.loc[
+                members[0], [*_TABLE_CELL, "model", "choice", "recipe", "published"]
+            ]
+            seeds = "+".join(str(results["seed"][number]) for number in members)
+            averages.append(
+                {**facts, "seed": seeds, "status": "finished", "selected": True, **scores}
+            )
+            results.loc[members, "selected"] = False
+    return pd.concat([results, pd.DataFrame(averages)], ignore_index=True).drop(columns="rank")
+
+
+def _record(cell: Cell, outcome: Outcome) -> dict[str, Any]:
+    experiment, metrics = cell.experiment, outcome.metrics
+    recipe = f"{settings.describe(experiment.model)}, {settings.describe(experiment.train)}"
+    rollout = f", rolled out from {experiment.rollout}" if experiment.rollout else ""
+    return {
+        "row": cell.row,
+        "model": type(experiment.model).__name__,
+        "data": cell.data,
+        "horizon": experiment.horizon,
+        "seed": experiment.seed,
+        "choice": cell.describe(cell.grid.select),
+        "status": outcome.status,
+        **{f"{s}_{name}": value for s in _SPLITS for name, value in metrics.get(s, {}).items()},
+        "parameters": metrics.get("parameters"),
+        "train_seconds": sum(metrics.get("epoch_seconds", ())),
+        **{n: settings.describe(v) for n, v in cell.choices.items() if "." in n or n == "lookback"},
+        "published": cell.grid.published,
+        "recipe": f"{recipe}, lookback {experiment.lookback}{rollout}",
+        "reason": outcome.reason,
+        "run": experiment.key(),
+    }
+
+
+def _score_average(cells: list[Cell], runs: Path) -> dict[str, float]:
+    members = [Run.load(runs / cell.experiment.key(), cell.experiment) for cell in cells]
+    problem = members[0].problem
+    windows = problem.windows("test")
+    streams = [forecast_batches(problem.model, run.variables, windows) for run in members]
+    averaged = (
+        batches[0].replace(forecast=sum(batch.forecast for batch in batches) / len(batches))
+        for batches in zip(*streams, strict=True)
+    )
+    with jax.default_matmul_precision(problem.experiment.precision):
+        return {f"test_{name}": x for name, x in score(averaged, problem.units).overall.items()}
