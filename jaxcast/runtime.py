@@ -1,9 +1,11 @@
 """Devices, precision and the compilation cache. Importing this changes no JAX setting."""
 
+import contextlib
 import functools
 import importlib.metadata
 import os
 import platform
+from collections.abc import Iterator
 from typing import Any, Literal, TypeVar
 
 import jax
@@ -17,6 +19,13 @@ Precision = Literal["float32", "tensorfloat32", "bfloat16"]
 """Of matrix products. Left alone, GPUs would use the second and TPUs the third."""
 
 Tree = TypeVar("Tree")
+
+
+@contextlib.contextmanager
+def precision(name: Precision) -> Iterator[None]:
+    """Set the precision of matrix products for a block, or as a decorator for a function."""
+    with jax.default_matmul_precision(name):
+        yield
 
 
 @functools.cache

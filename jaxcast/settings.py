@@ -110,6 +110,8 @@ def _stored_name(cls: type) -> str:
 def _convert(owner: type, name: str, value: Any, prefix: str = "") -> Any:
     if dataclasses.is_dataclass(value):
         return value
+    if getattr(value, "shape", None) == ():  # A NumPy scalar.
+        value = value.item()
     declared = next(field.type for field in dataclasses.fields(owner) if field.name == name)
     if isinstance(declared, str):
         declared = typing.get_type_hints(owner, include_extras=True)[name]

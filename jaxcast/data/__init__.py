@@ -2,13 +2,14 @@
 
 from jaxcast.data.benchmarks import BENCHMARKS, Benchmark
 from jaxcast.data.dataset import Dataset, Scaler, Source, Track
+from jaxcast.data.file import File
 from jaxcast.data.seasonal import Seasonal
 from jaxcast.data.simulated import Simulation
 from jaxcast.data.windows import Windows, make_windows
 from jaxcast.dynamics import SYSTEMS
 from jaxcast.errors import unknown_name
 
-SOURCES = (Benchmark, Seasonal, Simulation)
+SOURCES = (Benchmark, File, Seasonal, Simulation)
 
 
 def find_source(name: str) -> Source:
@@ -23,6 +24,7 @@ __all__ = [
     "SOURCES",
     "Benchmark",
     "Dataset",
+    "File",
     "Scaler",
     "Seasonal",
     "Simulation",

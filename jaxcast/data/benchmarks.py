@@ -122,7 +122,7 @@ class Benchmark:
         listing = BENCHMARKS[self.name]
         path = _find(listing) or _download(listing)
         try:
-            values, names, first_time = _parse(path)
+            values, names, start = _parse(path)
         except (
             OSError,
             ValueError,
@@ -143,8 +143,9 @@ class Benchmark:
             period=self.period or listing.period,
             splits=split_in_time([Track(np.ascontiguousarray(values.T))], borders, self.isolated),
             scale=self.scale,
-            clock_zero=first_time,
-            step=np.timedelta64(listing.step_minutes, "m"),
+            clock_face=None
+            if start is None
+            else (start, np.timedelta64(listing.step_minutes, "m")),
         )
 
 

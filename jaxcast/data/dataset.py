@@ -8,7 +8,11 @@ from typing import Literal, Protocol, Self
 import numpy as np
 from jaxtyping import Float
 
+from jaxcast.data.gaps import carry_forward
+
 Scale = Literal["standardized", "original"]
+ClockFace = tuple[np.datetime64, np.timedelta64]
+"""The local time at clock zero, and the step: what turns a phase into a time of day."""
 
 
 @dataclass(frozen=True)
@@ -64,6 +68,7 @@ class Scaler:
 
     mean: Float[np.ndarray, " channel"]
     deviation: Float[np.ndarray, " channel"]
+    covariates: "Scaler | None" = None
 
     @classmethod
     def fit(cls, tracks: Sequence[Track], channels: int) -> Self:
@@ -77,16 +82,23 @@ class Scaler:
             squares[track.channel_ids] += np.nansum(centred**2, axis=1)
         deviation = np.sqrt(squares / np.maximum(count, 1))
         is_constant = deviation <= 1e-14 * np.abs(mean)
-        return cls(mean, np.where(is_constant, 1.0, deviation))
+        known = [Track(t.covariates[: t.steps].T) for t in tracks if t.covariates is not None]
+        covariates = Scaler.fit(known, len(known[0].values)) if known else None
+        return cls(mean, np.where(is_constant, 1.0, deviation), covariates)
 
-    @classmethod
-    def identity(cls, channels: int) -> Self:
-        return cls(np.zeros(channels), np.ones(channels))
+    def for_covariates_only(self) -> Self:
+        return replace(self, mean=np.zeros_like(self.mean), deviation=np.ones_like(self.mean))
 
     def apply(self, track: Track) -> Track:
         ids = track.channel_ids
         scaled = (track.values - self.mean[ids, None]) / self.deviation[ids, None]
-        return replace(track, values=scaled)
+        covariates = track.covariates
+        if covariates is not None and self.covariates is not None:
+            covariates = carry_forward(self.covariates.apply(Track(covariates.T)).values).T
+            covariates = np.nan_to_num(
+                covariates
+            )  # Before its first value, a covariate is average.
+        return replace(track, values=scaled, covariates=covariates)
 
 
 @dataclass(frozen=True)
@@ -101,9 +113,7 @@ class Dataset:
     """The units of its scores."""
     lyapunov_per_step: float | None = None
     """The largest Lyapunov exponent times the step size, where known."""
-    clock_zero: np.datetime64 | None = None
-    step: np.timedelta64 | None = None
-    """With `clock_zero`, what turns a phase into a time of day."""
+    clock_face: ClockFace | None = None
     is_generated: bool = False
     """Chaotic trajectories differ between JAX versions, so a run keeps a copy of such data."""
 
@@ -122,6 +132,20 @@ class Source(Protocol):
     """Settings that say where an experiment's data comes from."""
 
     def load(self) -> Dataset: ...
+
+
+def share_a_grid(tracks: Sequence[Track]) -> bool:
+    """Whether tracks of one channel each can be the channels of one track."""
+    first = tracks[0]
+    return all(
+        (track.start, track.stop, track.first_channel) == (first.start, first.stop, number)
+        and (first.covariates is None or np.array_equal(first.covariates, track.covariates, True))  # pyright: ignore
+        for number, track in enumerate(tracks)
+    )
+
+
+def stack(tracks: Sequence[Track]) -> Track:
+    return replace(tracks[0], values=np.concatenate([track.values for track in tracks]))
 
 
 def split_in_time(

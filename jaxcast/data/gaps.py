@@ -16,9 +16,9 @@ def fill_from_past(
     if np.isnan(values).any():
         channels, steps = values.shape
         whole_cycles = np.pad(values, [(0, 0), (0, -steps % period)], constant_values=np.nan)
-        by_phase = _carry_forward(whole_cycles.reshape(channels, -1, period))
+        by_phase = carry_forward(whole_cycles.reshape(channels, -1, period))
         filled = by_phase.reshape(channels, -1)[:, :steps]
-        filled = np.where(np.isnan(filled), _carry_forward(values), filled)
+        filled = np.where(np.isnan(filled), carry_forward(values), filled)
     first = np.isfinite(filled).argmax(axis=1)[:, None]
     if padding or first.any():
         step = np.arange(-padding, values.shape[1])
@@ -28,7 +28,7 @@ def fill_from_past(
     return np.nan_to_num(filled)  # Only a channel with no value at all is still missing.
 
 
-def _carry_forward(values: np.ndarray) -> np.ndarray:
+def carry_forward(values: np.ndarray) -> np.ndarray:
     """Along the second axis, replace NaN by the last number before it."""
     position = np.arange(values.shape[1]).reshape(1, -1, *[1] * (values.ndim - 2))
     latest = np.maximum.accumulate(np.where(np.isnan(values), 0, position), axis=1)

@@ -32,6 +32,5 @@ class Seasonal:
             names=tuple(f"series {number + 1}" for number in range(self.channels)),
             period=self.period,
             splits=split_in_time([track], borders_by_share(self.steps, 0.7, 0.2)),
-            clock_zero=np.datetime64("2024-01-01T00:00"),
-            step=np.timedelta64(1, "h"),
+            clock_face=(np.datetime64("2024-01-01T00:00"), np.timedelta64(1, "h")),
         )

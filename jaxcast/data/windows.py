@@ -87,13 +87,13 @@ class Windows:
             return self
         return replace(self, origins=self.origins[np.linspace(0, len(self) - 1, count).astype(int)])
 
-    def past(self, steps: int) -> Float[Any, "window channel step"]:
-        """The last `steps` inputs of each window, on the host, for fitting in closed form."""
-        return self._on_host(self.tape.values, np.arange(-steps, 0))
+    def around(self, start: int, stop: int) -> Float[Any, "window channel step"]:
+        """On the host, for fitting in closed form: the steps at these offsets from each origin."""
+        return self._on_host(self.tape.values, np.arange(start, stop))
 
     def truth(self, steps: int) -> Float[np.ndarray, "window channel step"]:
         """The first `steps` targets of each window, on the host, with NaN in the gaps."""
-        values = self._on_host(self.tape.values, np.arange(steps))
+        values = self.around(0, steps)
         if self.tape.observed is None:
             return values
         return np.where(self._on_host(self.tape.observed, np.arange(steps)), values, np.nan)
@@ -115,6 +115,7 @@ def make_windows(
     task: Task,
     horizon: int,
     origins: Sequence[np.ndarray] | None = None,
+    min_rows: int = 0,
 ) -> Windows:
     """Windows at the given steps of each track; by default, all that lie wholly inside it.
 
@@ -133,9 +134,9 @@ def make_windows(
         raise ValueError("no window fits in these tracks")
 
     # A few standard lengths let tapes of similar size share one compiled program.
-    unit = 2 ** max(row.bit_length() - 3, 0)
+    padding = max(-row % 2 ** max(row.bit_length() - 3, 0), min_rows - row)
     values, observed, *by_row = (
-        np.concatenate([*parts, np.ones_like(parts[0], shape=(-row % unit, *parts[0].shape[1:]))])
+        np.concatenate([*parts, np.ones_like(parts[0], shape=(padding, *parts[0].shape[1:]))])
         for parts in zip(*pieces, strict=True)
     )
     arrays: list[Any] = [values.T, None if observed.all() else observed.T, *by_row]

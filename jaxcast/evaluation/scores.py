@@ -12,7 +12,7 @@ from jaxtyping import Array, Float
 
 from jaxcast import metrics
 from jaxcast.evaluation.predict import Batch
-from jaxcast.losses import point_loss
+from jaxcast.losses import LossName, point_loss
 from jaxcast.training.recipe import Recipe
 
 
@@ -65,14 +65,19 @@ def validation_score(batches: Iterable[Batch], recipe: Recipe, units: Units) -> 
     if recipe.criterion == "mae+mse+swd":
         scores = score(batches, units).overall
         return scores["mae"] + 0.1 * scores["mse"] + 0.1 * scores["swd"]
-    loss = {"loss": (recipe.loss, recipe.horizon_decay), "mse": ("mse", 0), "mae": ("l1", 0)}
-    sums = [jax.device_get(_sum_loss(batch, *loss[recipe.criterion])) for batch in batches]
+    if recipe.criterion == "loss":
+        return mean_loss(batches, recipe.loss, recipe.horizon_decay)
+    return mean_loss(batches, "mse" if recipe.criterion == "mse" else "l1")
+
+
+def mean_loss(batches: Iterable[Batch], name: LossName, decay: float = 0.0) -> float:
+    sums = jax.device_get([_sum_loss(batch, name, decay) for batch in batches])
     total, steps = np.sum(sums, axis=0, dtype=np.float64)
-    return float(total / steps)
+    return float(total / max(steps, 1))
 
 
 @functools.partial(jax.jit, static_argnums=(1, 2))
-def _sum_loss(batch: Batch, name: Any, decay: float) -> tuple[Array, Array]:
+def _sum_loss(batch: Batch, name: LossName, decay: float) -> tuple[Array, Array]:
     steps = batch.target.observed.sum()
     return point_loss(batch.forecast, batch.target, name, decay) * steps, steps
 

@@ -10,7 +10,7 @@ from jaxcast.data.windows import every_origin
 from jaxcast.errors import JaxcastError
 from jaxcast.evaluation.scores import Units
 from jaxcast.experiment.config import Experiment
-from jaxcast.models import Model
+from jaxcast.models import Model, WithCovariates
 from jaxcast.types import Task
 
 
@@ -25,6 +25,7 @@ class Problem:
 
     def __post_init__(self) -> None:
         self.model.check(self.task)
+        self.model.check_grid(len(self.dataset.splits["train"][0].values) == self.task.channels)
         for split, tracks in self.dataset.splits.items():
             lookback, horizon = self.task.lookback, self.horizon(split)
             if not any(len(every_origin(track, lookback, horizon)) for track in tracks):
@@ -36,7 +37,8 @@ class Problem:
 
     @property
     def model(self) -> Model:
-        return self.experiment.model
+        has_covariates = self.dataset.splits["train"][0].covariates is not None
+        return WithCovariates(self.experiment.model) if has_covariates else self.experiment.model
 
     @property
     def task(self) -> Task:
@@ -53,9 +55,9 @@ class Problem:
     @property
     def scaler(self) -> Scaler:
         """From the original units to the model's."""
-        return (
-            self.statistics if self.experiment.standardize else Scaler.identity(self.task.channels)
-        )
+        if self.experiment.standardize:
+            return self.statistics
+        return self.statistics.for_covariates_only()
 
     @property
     def units(self) -> Units:

@@ -6,10 +6,9 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Literal, Self
 
-import jax
 import pandas as pd
 
-from jaxcast import settings
+from jaxcast import runtime, settings
 from jaxcast.evaluation.predict import forecast_batches
 from jaxcast.evaluation.scores import score
 from jaxcast.experiment.grid import Cell
@@ -99,5 +98,5 @@ def _score_average(cells: list[Cell], runs: Path) -> dict[str, float]:
         batches[0].replace(forecast=sum(batch.forecast for batch in batches) / len(batches))
         for batches in zip(*streams, strict=True)
     )
-    with jax.default_matmul_precision(problem.experiment.precision):
+    with runtime.precision(problem.experiment.precision):
         return {f"test_{name}": x for name, x in score(averaged, problem.units).overall.items()}

@@ -9,7 +9,7 @@ from typing import Any, Self
 
 import jax
 
-from jaxcast import settings, storage
+from jaxcast import runtime, settings, storage
 from jaxcast.evaluation.predict import forecast_batches
 from jaxcast.evaluation.scores import validation_score
 from jaxcast.experiment.config import Experiment
@@ -47,7 +47,7 @@ def run_experiment(
     problem = Problem(experiment, folder.load_dataset(experiment))
     with (
         storage.claim_folder(folder.path, MARKER, "run"),
-        jax.default_matmul_precision(experiment.precision),
+        runtime.precision(experiment.precision),
     ):
         if not folder.is_started:
             folder.start(experiment, problem.dataset)
@@ -125,5 +125,5 @@ class Run:
     def evaluate(self, horizon: int | None = None, batch_size: int | None = None) -> dict[str, Any]:
         """Score again. A horizon other than the trained one is cut short or rolled out."""
         problem = replace(self.problem, scored_horizon=horizon)
-        with jax.default_matmul_precision(problem.experiment.precision):
+        with runtime.precision(problem.experiment.precision):
             return score_problem(problem, self.variables, batch_size)[0]

@@ -9,6 +9,7 @@ from jaxcast.models.fern import Fern
 from jaxcast.models.filternet import FilterNet
 from jaxcast.models.gtr import GTR
 from jaxcast.models.itransformer import ITransformer
+from jaxcast.models.linear import Linear
 from jaxcast.models.nvar import NVAR
 from jaxcast.models.paloma import Paloma
 from jaxcast.models.patchtst import PatchTST
@@ -24,6 +25,7 @@ MODELS: dict[str, type[Model]] = {
     "filternet": FilterNet,
     "gtr": GTR,
     "itransformer": ITransformer,
+    "linear": Linear,
     "nvar": NVAR,
     "patchtst": PatchTST,
     "seasonal_naive": SeasonalNaive,
@@ -49,6 +51,7 @@ __all__ = [
     "Fern",
     "FilterNet",
     "ITransformer",
+    "Linear",
     "Model",
     "Paloma",
     "PalomaPlugin",

@@ -6,6 +6,7 @@ import flax.linen as nn
 from jaxtyping import Array, Float
 
 from jaxcast.data.windows import Windows
+from jaxcast.errors import JaxcastError
 from jaxcast.types import Forecast, Task, Window
 
 
@@ -26,6 +27,14 @@ class Model(nn.Module):
     @nn.nowrap
     def check(self, task: Task) -> None:
         """Raise a `JaxcastError` if these settings cannot work at these sizes."""
+
+    @nn.nowrap
+    def check_grid(self, is_shared: bool) -> None:
+        if self.mixes_channels and not is_shared:
+            raise JaxcastError(
+                "this model mixes channels, so every series must cover the same times and have "
+                "the same covariates; trim them, or choose another model"
+            )
 
     @nn.nowrap
     def solve(self, windows: Windows) -> dict[str, Any]:

@@ -62,7 +62,7 @@ class NVAR(Model):
     @nn.nowrap
     def solve(self, windows: Windows) -> dict[str, Any]:
         windows = windows.at_most(50_000)
-        recent, following = windows.past(self.memory), windows.truth(1)[..., 0]
+        recent, following = windows.around(-self.memory, 0), windows.truth(1)[..., 0]
         is_whole = np.isfinite(following).all(axis=1)
         recent, following = recent[is_whole].astype(float), following[is_whole].astype(float)
         features = self._monomials(recent, np)

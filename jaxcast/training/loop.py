@@ -8,6 +8,7 @@ from dataclasses import dataclass
 import jax
 import numpy as np
 
+from jaxcast import runtime
 from jaxcast.data.windows import Windows
 from jaxcast.errors import JaxcastError
 from jaxcast.models.base import Model
@@ -99,6 +100,23 @@ def _is_finished(progress: Progress, recipe: Recipe) -> bool:
     epochs = len(progress.history)
     out_of_patience = epochs - progress.best_epoch >= (recipe.patience or math.inf)
     return epochs >= recipe.max_epochs or out_of_patience or not progress.best["params"]
+
+
+def train(
+    model: Model,
+    recipe: Recipe,
+    windows: Windows,
+    seed: int,
+    validate: Callable[[Variables], float] | None = None,
+    start: Variables | None = None,
+) -> Progress:
+    """A whole training, from random weights or else from `start`."""
+    progress = start_training(model, recipe, windows, seed)
+    if start is not None and start["params"]:
+        progress = Progress(progress.state.replace(variables=runtime.replicate(start)), start)
+    for progress in train_epochs(model, recipe, windows, seed, progress, validate):  # noqa: B007, B020
+        pass
+    return progress
 
 
 def count_parameters(variables: Variables) -> int:

@@ -12,6 +12,8 @@ import numpy as np
 import pandas as pd
 from jaxtyping import Float, Int
 
+from jaxcast.data.dataset import ClockFace
+
 DAY = 86_400_000_000
 """In microseconds, the unit of fixed steps."""
 
@@ -82,6 +84,19 @@ class Calendar:
             return ticks
         local = microseconds(self.times(np.append(ticks, 0)), local=True)
         return np.round((local[:-1] - local[-1]) / self.step).astype(np.int64)
+
+    def clock_face(self) -> ClockFace | None:
+        if self.kind not in ("elapsed", "wall"):
+            return None
+        zero = int(microseconds(self.times([0]), local=True)[0])
+        return np.datetime64(zero, "us"), np.timedelta64(int(self.step), "us")
+
+    @property
+    def usual_period(self) -> int:
+        """What MASE compares with: the day before for sub-daily data, else the shortest cycle."""
+        if self.kind in ("elapsed", "wall") and DAY % self.step == 0 and self.step < DAY:
+            return int(DAY // self.step)
+        return min(self.natural_periods, default=1)
 
     @property
     def natural_periods(self) -> list[int]:

@@ -4,11 +4,12 @@ import logging
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any, Literal
+from typing import Any, Literal, Self
 
 import numpy as np
 import pandas as pd
 
+from jaxcast import settings
 from jaxcast.data.tables.numbers import Numbers, is_text
 from jaxcast.data.tables.reading import locate
 from jaxcast.data.tables.timestamps import CLOCK, looks_like_dates
@@ -32,8 +33,13 @@ class Layout:
     timezone: str | None = None
     date_format: str | None = None
     decimal: Literal[".", ","] | None = None
-    missing: tuple[str | float, ...] = ()
+    missing: tuple[str, ...] = ()
     duplicates: Literal["refuse", "mean", "sum", "first", "last"] = "refuse"
+
+    @classmethod
+    def of(cls, options: object) -> Self:
+        """From any object that has attributes of the same names."""
+        return settings.override(cls(), {name: getattr(options, name) for name in vars(cls())})
 
 
 @dataclass(frozen=True)

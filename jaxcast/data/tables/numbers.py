@@ -32,7 +32,7 @@ class Numbers:
 
     table: pd.DataFrame
     decimal: str | None = None
-    missing: Sequence[str | float] = ()
+    missing: Sequence[str] = ()
 
     def is_numeric(self, name: object) -> bool:
         """Also true of numbers with a few stray words, which `read` refuses rather than drops."""
@@ -53,13 +53,13 @@ class Numbers:
         else:
             raise JaxcastError(f"column {name!r} holds {column.dtype}, not numbers")
         codes = pd.to_numeric(
-            pd.Series([str(code).replace(",", ".") for code in self.missing]), "coerce"
+            pd.Series([code.replace(",", ".") for code in self.missing]), "coerce"
         )
         return np.where(np.isin(values, codes), np.nan, values)
 
     def _clean(self, column: pd.Series) -> pd.Series:
         text = column.astype("str").str.strip().str.lower()
-        absent = [*_MISSING, *(str(code).lower() for code in self.missing)]
+        absent = [*_MISSING, *(code.lower() for code in self.missing)]
         text = text.mask(text.isin(absent))
         if text.str.contains(f"{_DECORATION}|[(\u2212]|-$").any():
             text = text.str.replace(_DECORATION, "", regex=True).str.strip()

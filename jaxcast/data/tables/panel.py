@@ -1,6 +1,7 @@
 """A table as named series on one calendar grid."""
 
 import logging
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -26,9 +27,18 @@ class Panel:
 
     series: dict[Any, Track]
     calendar: Calendar
-    has_times: bool = True
+    owners: dict[Any, Any]
+    """The id of the rows that each series came from; None in wide data."""
+    has_times: bool
+    layout: Layout
+    """With the id and target columns of long data named, so that later rows are read alike."""
 
-    def on_clock(self, track: Track) -> Track:
+    def tracks(self, names: Sequence[Any]) -> list[Track]:
+        """On the wall clock, each with its place in `names` as its channel id."""
+        ids = {name: number for number, name in enumerate(names)}
+        return [replace(self._on_clock(t), first_channel=ids[n]) for n, t in self.series.items()]
+
+    def _on_clock(self, track: Track) -> Track:
         """On the wall clock: the hour that spring skips is a gap, and autumn's second is left out."""
         if not (self.calendar.slack and track.steps):
             return replace(track, start=int(self.calendar.clock([track.start])[0]))
@@ -54,11 +64,11 @@ def make_panel(table: pd.DataFrame, layout: Layout, fitted: Calendar | None = No
     columns = assign_columns(table, layout)
     rows = read_rows(columns, layout, fitted)
     width = len(columns.targets)
-    borders = np.searchsorted(rows.group, np.arange(len(rows.ids) + 1))
-    groups = [slice(*pair) for pair in zip(borders[:-1], borders[1:], strict=True)]
+    groups = rows.slices()
     _check_spans([rows.ticks[group] for group in groups], rows.calendar, rows.values.shape[1])
 
     series: dict[Any, Track] = {}
+    owners: dict[Any, Any] = {}
     absent: list[tuple[int, int]] = []
     for identifier, group in zip(rows.ids, groups, strict=True):
         start = int(rows.ticks[group][0])
@@ -85,10 +95,13 @@ def make_panel(table: pd.DataFrame, layout: Layout, fitted: Calendar | None = No
             track = Track(grid[number : number + 1, :stop], start)
             track = replace(track, covariates=grid[width:].T if columns.known else None)
             series[name] = track.since(start + int(seen[number].argmax()))
+            owners[name] = identifier
     if not series:
         raise JaxcastError(f"there are no values in {listing(columns.targets)}")
     _report_gaps(series, absent, rows.calendar)
-    return Panel(series, rows.calendar, columns.time is not None)
+    if columns.id is not None:
+        layout = replace(layout, id=str(columns.id), target=tuple(map(str, columns.targets)))
+    return Panel(series, rows.calendar, owners, columns.time is not None, layout)
 
 
 def _check_spans(ticks: list[np.ndarray], calendar: Calendar, width: int) -> None:

@@ -1,5 +1,6 @@
 """A table's cells as numbers, each with its series and its tick."""
 
+import itertools
 from dataclasses import dataclass
 from typing import Any
 
@@ -27,6 +28,11 @@ class Rows:
     values: np.ndarray
     """The targets, then the covariates."""
     calendar: Calendar
+
+    def slices(self) -> list[slice]:
+        """The rows of each id."""
+        borders = np.searchsorted(self.group, np.arange(len(self.ids) + 1))
+        return [slice(*pair) for pair in itertools.pairwise(borders)]
 
 
 def read_rows(columns: Columns, layout: Layout, fitted: Calendar | None) -> Rows:

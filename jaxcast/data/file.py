@@ -1,0 +1,65 @@
+"""A user's own file as an experiment's data."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Literal
+
+from jaxcast.data.dataset import (
+    Dataset,
+    Scale,
+    borders_by_share,
+    share_a_grid,
+    split_in_time,
+    stack,
+)
+from jaxcast.data.seasonality import find_periods
+from jaxcast.errors import JaxcastError
+from jaxcast.settings import Count, Share
+
+
+@dataclass(frozen=True)
+class File:
+    """Read as `jaxcast forecast` reads it, and split at two times that all series share."""
+
+    path: str
+    time: str | None = None
+    id: str | None = None
+    target: tuple[str, ...] = ()
+    known: tuple[str, ...] = ()
+    timezone: str | None = None
+    date_format: str | None = None
+    decimal: Literal[".", ","] | None = None
+    missing: tuple[str, ...] = ()
+    duplicates: Literal["refuse", "mean", "sum", "first", "last"] = "refuse"
+    encoding: str | None = None
+    period: Count | None = None
+    """By default, the longest cycle that the training rows show."""
+    train_share: Share = 0.7
+    test_share: Share = 0.2
+    scale: Scale = "standardized"
+
+    def __post_init__(self) -> None:
+        # So that the run can be opened from any directory.
+        object.__setattr__(self, "path", str(Path(self.path).absolute()))
+        if self.train_share + self.test_share >= 1:
+            raise JaxcastError("data.train_share and data.test_share leave no rows for validation")
+
+    def load(self) -> Dataset:
+        # These import pandas, which runs on benchmarks do without.
+        from jaxcast.data.tables.layout import Layout
+        from jaxcast.data.tables.panel import make_panel
+        from jaxcast.data.tables.reading import read_table
+
+        panel = make_panel(read_table(self.path, self.encoding), Layout.of(self))
+        tracks = panel.tracks(list(panel.series))
+        start, stop = min(track.start for track in tracks), max(track.stop for track in tracks)
+        shares = borders_by_share(stop - start, self.train_share, self.test_share)
+        borders = [start + border for border in shares]
+        training = [track.until(borders[0]) for track in tracks]
+        return Dataset(
+            names=tuple(map(str, panel.series)),
+            period=self.period or find_periods(training, panel.calendar.natural_periods)[-1],
+            splits=split_in_time([stack(tracks)] if share_a_grid(tracks) else tracks, borders),
+            scale=self.scale,
+            clock_face=panel.calendar.clock_face(),
+        )

@@ -1,0 +1,74 @@
+"""Forecasts as long frames in Nixtla's layout, at the user's own times."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+
+from jaxcast.data.dataset import Track
+from jaxcast.data.tables.panel import Panel
+from jaxcast.errors import JaxcastError
+from jaxcast.forecaster.blend import Blend
+from jaxcast.forecaster.members import Origins
+
+
+@dataclass(frozen=True)
+class Bands:
+    """Interval levels in per cent, and quantiles as shares."""
+
+    levels: Sequence[float] = ()
+    quantiles: Sequence[float] = ()
+
+    def __post_init__(self) -> None:
+        if not all(1 <= level < 100 for level in self.levels):
+            raise JaxcastError(f"levels are percentages such as 80, not {list(self.levels)}")
+        if not all(0 < quantile < 1 for quantile in self.quantiles):
+            raise JaxcastError(f"quantiles lie between 0 and 1, unlike {list(self.quantiles)}")
+
+    def by_suffix(self) -> dict[str, float]:
+        quantiles = {}
+        for level in self.levels:
+            quantiles |= {f"-lo-{level:g}": 0.5 - level / 200, f"-hi-{level:g}": 0.5 + level / 200}
+        return quantiles | {f"-q-{100 * quantile:g}": quantile for quantile in self.quantiles}
+
+
+def clock_origins(panel: Panel, tracks: Sequence[Track], stops: Origins) -> Origins:
+    """For forecasts that know the ticks before `stops`, the steps of `tracks` that they begin at."""
+    recent = np.arange(-panel.calendar.slack - 1, 0)
+    ticks = np.concatenate(stops)[:, None] + recent
+    clock = panel.calendar.clock(ticks.ravel()).reshape(ticks.shape).max(axis=1) + 1
+    parts = np.split(clock, np.cumsum([len(own) for own in stops])[:-1])
+    return [part - track.start for part, track in zip(parts, tracks, strict=True)]
+
+
+def forecast_frame(
+    blend: Blend, panel: Panel, stops: Origins, horizon: int, bands: Bands, models: Sequence[str],
+    calibrations: Sequence[Blend] = (),
+) -> pd.DataFrame:  # fmt: skip
+    """`horizon` rows for each series and each of its `stops`, the ticks at which forecasts begin.
+
+    `calibrations` has, for each forecast, the blend whose errors set its intervals.
+    """
+    tracks = panel.tracks(blend.names)
+    origins = clock_origins(panel, tracks, stops)
+    counts = [len(own) for own in stops]
+    ticks = np.concatenate(stops)[:, None] + np.arange(horizon)
+    begins = np.concatenate([track.start + own for track, own in zip(tracks, origins, strict=True)])
+    lead = panel.calendar.clock(ticks.ravel()).reshape(ticks.shape) - begins[:, None]
+    lead = np.clip(lead, 0, blend.horizon - 1)
+
+    columns = {
+        "unique_id": pd.Index(list(panel.series)).repeat(np.multiply(counts, horizon)),
+        "ds": panel.calendar.times(ticks.ravel()),
+    }
+    forecasts, scale = blend.forecast(tracks, origins), blend.error_scale(tracks, origins)
+    sources = {id(source): source for source in calibrations or [blend]}
+    for model in models:
+        columns[model] = np.take_along_axis(forecasts[model], lead, axis=1).ravel()
+        for suffix, quantile in bands.by_suffix().items():
+            offsets = {key: x.calibrations[model].offset(quantile) for key, x in sources.items()}
+            offset = np.stack([offsets[id(source)] for source in calibrations or [blend]])
+            band = forecasts[model] + scale * offset
+            columns[model + suffix] = np.take_along_axis(band, lead, axis=1).ravel()
+    return pd.DataFrame(columns)

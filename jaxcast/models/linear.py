@@ -1,0 +1,39 @@
+"""Ridge regression from the window to the horizon."""
+
+from typing import Any
+
+import flax.linen as nn
+import numpy as np
+from jaxtyping import Array, Float
+
+from jaxcast.data.windows import Windows
+from jaxcast.models.base import ChannelModel
+from jaxcast.settings import Positive
+from jaxcast.types import Window
+
+_MAX_ROWS = 30_000
+
+
+class Linear(ChannelModel):
+    """A linear map of the window less its mean, solved in closed form. Hard to beat on little data."""
+
+    ridge: Positive = 0.01
+    """The penalty, as a share of the inputs' mean variance."""
+
+    def forecast_channel(self, window: Window, train: bool) -> Float[Array, " horizon"]:
+        mean = window.values.mean()
+        return (window.values - mean) @ self.get_variable("fitted", "weights") + mean
+
+    @nn.nowrap
+    def solve(self, windows: Windows) -> dict[str, Any]:
+        task = windows.task
+        windows = windows.at_most(max(_MAX_ROWS // windows.channels, 1))
+        past = windows.around(-task.lookback, 0).reshape(-1, task.lookback).astype(float)
+        mean = past.mean(axis=1, keepdims=True)
+        # A gap among the targets takes the value that would stand in for it as an input.
+        future = windows.around(0, task.horizon).reshape(-1, task.horizon) - mean
+        past -= mean
+        gram = past.T @ past
+        penalty = self.ridge * np.trace(gram) / task.lookback + 1e-9
+        weights = np.linalg.solve(gram + penalty * np.eye(task.lookback), past.T @ future)
+        return {"weights": weights.astype(np.float32)}
