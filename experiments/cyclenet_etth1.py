@@ -8,5 +8,5 @@ from jaxcast.training import Recipe
 experiment = Experiment(
     model=CycleNet(),
     data=Benchmark("etth1"),
-    train=Recipe(max_epochs=6, batch_size=256, learning_rate=5e-3, loss="mse"),
+    train=Recipe(max_epochs=6, batch_size=256, learning_rate=5e-3, loss="l1", horizon_decay=0.5),
 )

@@ -1,4 +1,4 @@
-"""Fern on Lorenz63: trained on 96 steps, and rolled out to the horizon."""
+"""Fern on Lorenz63: trained on 48 steps, and rolled out to the horizon."""
 
 from jaxcast.data import Simulation
 from jaxcast.experiment import Experiment
@@ -10,14 +10,14 @@ experiment = Experiment(
     data=Simulation("lorenz63"),
     lookback=336,
     horizon=336,
-    rollout=96,
+    rollout=48,
     train=Recipe(
-        max_epochs=20,
+        max_epochs=40,
+        weight_decay=0.01,
         batch_size=128,
         optimizer="muon",
         learning_rate=5e-3,
         warmup=0.03,
-        weight_decay=0.05,
         loss="patch_rmse",
         max_validation_windows=1024,
     ),

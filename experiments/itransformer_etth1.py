@@ -8,5 +8,5 @@ from jaxcast.training import Recipe
 experiment = Experiment(
     model=ITransformer(),
     data=Benchmark("etth1"),
-    train=Recipe(max_epochs=4, batch_size=64, learning_rate=5e-4, loss="mse"),
+    train=Recipe(max_epochs=4, batch_size=64, learning_rate=5e-4, loss="l1", horizon_decay=0.5),
 )

@@ -8,5 +8,5 @@ from jaxcast.training import Recipe
 experiment = Experiment(
     model=TimeMixer(),
     data=Benchmark("etth1"),
-    train=Recipe(max_epochs=3, batch_size=64, learning_rate=1e-2, loss="mse"),
+    train=Recipe(max_epochs=3, batch_size=64, learning_rate=1e-2, loss="l1", horizon_decay=0.5),
 )

@@ -5,8 +5,8 @@ import functools
 import importlib.metadata
 import os
 import platform
-from collections.abc import Iterator
-from typing import Any, Literal, TypeVar
+from collections.abc import Callable, Iterator
+from typing import Any, Literal, TypeVar, cast
 
 import jax
 import numpy as np
@@ -19,6 +19,26 @@ Precision = Literal["float32", "tensorfloat32", "bfloat16"]
 """Of matrix products. Left alone, GPUs would use the second and TPUs the third."""
 
 Tree = TypeVar("Tree")
+Function = TypeVar("Function", bound=Callable)
+
+
+def jit(*static_argnums: int, runs_once: bool = False) -> Callable[[Function], Function]:
+    """`jax.jit` with the options that suit the backend, which is known only at the first call.
+
+    On the CPU, LLVM's first level compiles a third faster than its default and runs as fast.
+    """
+
+    def decorate(function: Function) -> Function:
+        @functools.cache
+        def compiled() -> Any:
+            level = {"xla_backend_optimization_level": 0 if runs_once else 1}
+            on_cpu = {**level, "xla_cpu_prefer_vector_width": 512}
+            options = on_cpu if jax.default_backend() == "cpu" else None
+            return jax.jit(function, static_argnums=static_argnums, compiler_options=options)
+
+        return cast(Function, functools.wraps(function)(lambda *args: compiled()(*args)))
+
+    return decorate
 
 
 @contextlib.contextmanager

@@ -121,7 +121,7 @@ def _convert(owner: type, name: str, value: Any, prefix: str = "") -> Any:
         elif value in ("none", "None") and type(None) in typing.get_args(declared):
             value = None
         return msgspec.convert(value, declared, strict=False)
-    except msgspec.MsgspecError as error:
+    except (msgspec.MsgspecError, TypeError) as error:
         choices = typing.get_args(declared) if typing.get_origin(declared) is typing.Literal else ()
         reason = f"choose from: {', '.join(map(str, choices))}" if choices else error
         raise JaxcastError(f"{prefix}{name} cannot be {value!r}; {reason}") from None

@@ -7,7 +7,7 @@ import jax
 import numpy as np
 from jaxtyping import Float
 
-from jaxcast import metrics
+from jaxcast import metrics, runtime
 from jaxcast.data.windows import Windows
 from jaxcast.evaluation.predict import predict
 from jaxcast.evaluation.scores import Units
@@ -15,9 +15,11 @@ from jaxcast.models.base import Model
 from jaxcast.types import Variables
 
 LEVELS = (80, 95)
-SAMPLES = 48
-SAMPLED_PATHS = 1536
+SAMPLES = 40
+SAMPLED_PATHS = 1200
 """Sampling costs SAMPLES times a point forecast, so it covers an even subset of the windows."""
+
+Paths = Float[np.ndarray, "sample *rest"]
 
 
 def has_spread(model: Model, variables: Variables, windows: Windows) -> bool:
@@ -28,30 +30,59 @@ def has_spread(model: Model, variables: Variables, windows: Windows) -> bool:
     return jax.eval_shape(forecast).spread is not None
 
 
-def path_quantiles(
-    paths: Float[np.ndarray, "sample *rest"], quantiles: Sequence[float]
-) -> Float[np.ndarray, "quantile *rest"]:
+def path_quantiles(paths: Paths, quantiles: Sequence[float]) -> Float[np.ndarray, "quantile *rest"]:
     """At the positions where a further sample would fall below with just that probability."""
     ordered = np.sort(paths, axis=0)
     position = np.clip(np.array(quantiles) * (len(paths) + 1) - 1, 0, len(paths) - 1)
     below, above = np.floor(position).astype(int), np.ceil(position).astype(int)
-    share = (position - below).reshape(-1, *[1] * (paths.ndim - 1))
+    share = (position - below).astype(paths.dtype).reshape(-1, *[1] * (paths.ndim - 1))
     return ordered[below] * (1 - share) + ordered[above] * share
 
 
+def widen(paths: Paths, factor: float) -> Paths:
+    median = path_quantiles(paths, [0.5])
+    return median + np.float32(factor) * (paths - median)
+
+
+def find_widening(model: Model, variables: Variables, windows: Windows) -> float:
+    """The one factor by which sample paths must spread to cover held-out windows as they should.
+
+    Likelihood sizes the ellipsoids by the training errors, which are a little too small.
+    """
+    windows = _sampled(windows)
+    paths, truth = predict(model, variables, windows, SAMPLES), windows.truth(windows.horizon)
+    factors = []
+    for level in LEVELS:
+        lower, median, upper = path_quantiles(paths, [0.5 - level / 200, 0.5, 0.5 + level / 200])
+        reach = np.where(truth > median, upper - median, median - lower)
+        factors.append(np.nanquantile(np.abs(truth - median) / (reach + 1e-12), level / 100))
+    return float(np.exp(np.log(factors).mean()))
+
+
 def score_spread(
-    model: Model, variables: Variables, windows: Windows, units: Units
+    model: Model, variables: Variables, windows: Windows, units: Units, widening: float
 ) -> dict[str, Any]:
-    windows = windows.at_most(max(SAMPLED_PATHS // windows.channels, 1))
+    """CRPS and coverage, and the point forecast's MAE on the same windows."""
+    windows = _sampled(windows)
     point, truth = predict(model, variables, windows), windows.truth(windows.horizon)
-    paths = predict(model, variables, windows, SAMPLES)
-    observed = np.isfinite(truth)
+    raw = predict(model, variables, windows, SAMPLES)
+    paths, observed = widen(raw, widening), np.isfinite(truth)
     factor = units.factor[windows.channel_ids][..., None]
+    crps = np.stack([_crps(paths[:, number], truth[number]) for number in range(len(truth))])
     scores = {
-        "crps": np.mean(np.asarray(jax.jit(metrics.crps)(paths, truth)) * factor, where=observed),
+        "crps": np.mean(crps * factor, where=observed),
         "sampled_mae": np.mean(np.abs(point - truth) * factor, where=observed),
     }
-    for level in LEVELS:
-        lower, upper = path_quantiles(paths, [0.5 - level / 200, 0.5 + level / 200])
-        scores[f"coverage_{level}"] = np.mean((lower <= truth) & (truth <= upper), where=observed)
-    return {**scores, "sampled_windows": len(windows)}
+    for prefix, samples in (("", paths), ("raw_", raw)):
+        for level in LEVELS:
+            bounds = path_quantiles(samples, [0.5 - level / 200, 0.5 + level / 200])
+            flat: Any = (x.ravel() for x in (*bounds, truth, observed))
+            scores[f"{prefix}coverage_{level}"] = float(metrics.coverage(*flat))
+    return {**scores, "widening": widening, "sampled_windows": len(windows)}
+
+
+_crps = runtime.jit()(metrics.crps)
+
+
+def _sampled(windows: Windows) -> Windows:
+    return windows.at_most(max(SAMPLED_PATHS // windows.channels, 1))

@@ -1,6 +1,5 @@
 """Forecasts for a set of windows, streamed in batches of one shape."""
 
-import functools
 from collections.abc import Iterator
 from typing import Any
 
@@ -59,7 +58,7 @@ def predict(
     return forecasts[..., : len(windows), :, :]
 
 
-@functools.partial(jax.jit, static_argnums=(0, 1, 2, 3))
+@runtime.jit(0, 1, 2, 3)
 def _forecast_batch(
     model: Model,
     task: Task,

@@ -1,6 +1,5 @@
 """MSE, MAE, SWD and EPT over every window: overall, by forecast step and by channel."""
 
-import functools
 from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Any
@@ -10,7 +9,7 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Float
 
-from jaxcast import metrics
+from jaxcast import metrics, runtime
 from jaxcast.evaluation.predict import Batch
 from jaxcast.losses import LossName, point_loss
 from jaxcast.training.recipe import Recipe
@@ -76,13 +75,13 @@ def mean_loss(batches: Iterable[Batch], name: LossName, decay: float = 0.0) -> f
     return float(total / max(steps, 1))
 
 
-@functools.partial(jax.jit, static_argnums=(1, 2))
+@runtime.jit(1, 2)
 def _sum_loss(batch: Batch, name: LossName, decay: float) -> tuple[Array, Array]:
     steps = batch.target.observed.sum()
     return point_loss(batch.forecast, batch.target, name, decay) * steps, steps
 
 
-@jax.jit
+@runtime.jit()
 def _sum_errors(batch: Batch, factor: Any, deviation: Any) -> tuple[dict, dict]:
     forecast, truth, observed = batch.forecast, batch.target.values, batch.target.observed
     factor, steps = factor[batch.channel], observed.sum(axis=-1)

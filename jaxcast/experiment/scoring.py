@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from jaxcast.evaluation.intervals import has_spread, score_spread
+from jaxcast.evaluation.intervals import find_widening, has_spread, score_spread
 from jaxcast.evaluation.predict import forecast_batches
 from jaxcast.evaluation.scores import score
 from jaxcast.experiment.problem import Problem
@@ -30,5 +30,8 @@ def score_problem(
             if split == "test":
                 breakdown[name] = {"by_channel": scores.by_channel, "by_step": scores.by_step}
         if split == "test" and has_spread(problem.model, variables, windows):
-            metrics[split] |= score_spread(problem.model, variables, windows, problem.units)
+            widening = find_widening(problem.model, variables, problem.windows("validation"))
+            metrics[split] |= score_spread(
+                problem.model, variables, windows, problem.units, widening
+            )
     return {**metrics, "scale": dataset.scale}, breakdown

@@ -25,7 +25,7 @@ class Fern(ChannelModel):
     The defaults are jaxcast's recipe; `Fern.published()` is the paper's model.
     """
 
-    width: Count = 96
+    width: Count = 64
     rounds: Natural = 5
     """Of the coupling encoder. With none, the latent is a linear map of the window."""
     patch: Count | None = 24

@@ -1,6 +1,5 @@
 """The compiled parts of training: initialisation, and an epoch of steps in one scan."""
 
-import functools
 from typing import Any
 
 import jax
@@ -52,10 +51,7 @@ def _step_settings(recipe: Recipe) -> Recipe:
     return Recipe(**{name: getattr(recipe, name) for name in used})
 
 
-# This runs once, so optimising it would take far longer than it saves.
-@functools.partial(
-    jax.jit, static_argnums=(0, 1, 2), compiler_options={"xla_backend_optimization_level": 0}
-)
+@runtime.jit(0, 1, 2, runs_once=True)
 def _initialize(
     model: Model, recipe: Recipe, task: Task, fitted: Any, tape: Tape, origins: Any, seed: int
 ) -> TrainState:
@@ -67,7 +63,7 @@ def _initialize(
     return runtime.join_batch(state)
 
 
-@functools.partial(jax.jit, static_argnums=(0, 1, 2))
+@runtime.jit(0, 1, 2)
 def scan_steps(
     model: Model,
     recipe: Recipe,

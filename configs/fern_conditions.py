@@ -1,0 +1,38 @@
+"""Lorenz63 when it is clean, noisy, partly observed or shocked."""
+
+from recipes import baseline, experiment, nvar_grid
+
+from jaxcast.data import Simulation
+from jaxcast.dynamics import Shock
+from jaxcast.experiment import Grid, Sweep
+from jaxcast.models import NVAR
+
+CONDITIONS = {
+    "clean": Simulation(),
+    "1% noise": Simulation(noise=0.01),
+    "5% noise": Simulation(noise=0.05),
+    "x alone": Simulation(observe=("x",)),
+    "after rho 28 to 32": Simulation(test_shocks=(Shock(0, {"rho": 32.0}),)),
+}
+ALL_OBSERVED = [
+    NVAR(3, states, spacing, ridge)
+    for states, spacing in ((1, 1), (2, 3))
+    for ridge in (1e-12, 1e-6, 1e-3)
+]
+ONE_OBSERVED = [NVAR(3, states, 4, ridge) for states in (2, 4, 8) for ridge in (1e-6, 1e-3)]
+
+grids = []
+for condition, data in CONDITIONS.items():
+    fern = experiment("fern_lorenz63", data=data)
+    paloma = baseline(
+        "paloma", fern, model__dropout=0, model__normalize=False, train__max_epochs=10
+    )
+    grids += [
+        Grid(f"{condition}: Fern", fern),
+        Grid(f"{condition}: Fern, published", experiment("fern_lorenz63_published", data=data)),
+        Grid(f"{condition}: Paloma", paloma),
+        Grid(f"{condition}: DLinear", baseline("dlinear", fern)),
+        nvar_grid(f"{condition}: NVAR", fern, ONE_OBSERVED if data.observe else ALL_OBSERVED),
+    ]
+
+sweep = Sweep(grids, metrics=["mse", "swd", "ept"])

@@ -1,0 +1,33 @@
+"""What the grids share: the experiments that they vary, and the usual axes."""
+
+from pathlib import Path
+from typing import Any
+
+from jaxcast.experiment import Experiment, Grid, load_config
+from jaxcast.models import NVAR
+
+HORIZONS = [96, 192, 336, 720]
+SEEDS = [0, 1, 2]
+
+
+def experiment(name: str, **changes: Any) -> Experiment:
+    """One of experiments/, with settings changed. Write `train__loss` for "train.loss"."""
+    base = load_config(Path(__file__).parent.parent / "experiments" / f"{name}.py")
+    return base.override({key.replace("__", "."): value for key, value in changes.items()})
+
+
+def baseline(name: str, like: Experiment, **changes: Any) -> Experiment:
+    """A model's ETTh1 recipe on another experiment's data, trained on the MSE that is scored."""
+    protocol = {"data": like.data, "lookback": like.lookback, "horizon": like.horizon}
+    squared = {
+        "train__loss": "mse",
+        "train__horizon_decay": 0,
+        "train__max_validation_windows": 512,
+    }
+    return experiment(f"{name}_etth1", **(protocol | squared | changes))
+
+
+def nvar_grid(label: str, like: Experiment, models: list[NVAR]) -> Grid:
+    """NVAR is sensitive to its settings and quick to fit, so validation chooses among several."""
+    base = Experiment(NVAR(), like.data, lookback=like.lookback, horizon=like.horizon)
+    return Grid(label, base, {"model": models}, select=["model"])
