@@ -12,7 +12,10 @@ PUBLISHED = {
     "chua": ("0.056; mean 0.08", "0.720", "0.186", "0.094"),
     "lorenz96": ("5.19", "10.98", "6.35", "8.03"),
 }
-CAPPED = {"train__max_epochs": 3, "train__max_epoch_steps": 150, "train__batch_size": 32}
+NVARS = [NVAR(3), NVAR(4, ridge=1e-12), NVAR(3, 2, ridge=1e-12), NVAR(3, 2, ridge=1e-6)]
+# Like Fern, they keep each window's level, which on an attractor is part of the state.
+COSTLY = {"model__normalize": False, "model__dropout": 0, "train__learning_rate": 3e-3}
+COSTLY |= {"train__max_epochs": 3, "train__max_epoch_steps": 400, "train__batch_size": 16}
 
 grids = []
 for system, (fern, dlinear, patchtst, timemixer) in PUBLISHED.items():
@@ -20,14 +23,12 @@ for system, (fern, dlinear, patchtst, timemixer) in PUBLISHED.items():
     horizons = [336] if system == "lorenz96" else HORIZONS
     grids += [
         Grid("Fern", base, {"horizon": horizons, "seed": SEEDS}, published=fern),
-        nvar_grid("NVAR", base, [NVAR(3, ridge=ridge) for ridge in (1e-12, 1e-8, 1e-5)]),
+        nvar_grid("NVAR", base, NVARS),
         Grid("DLinear", baseline("dlinear", base), published=dlinear),
-        Grid(
-            "PatchTST", baseline("patchtst", base, model__dropout=0, **CAPPED), published=patchtst
-        ),
+        Grid("PatchTST", baseline("patchtst", base, **COSTLY), published=patchtst),
         Grid(
             "TimeMixer",
-            baseline("timemixer", base, model__dropout=0, **CAPPED),
+            baseline("timemixer", base, **COSTLY),
             published=timemixer,
         ),
     ]

@@ -15,9 +15,8 @@ CONDITIONS = {
     "after rho 28 to 32": Simulation(test_shocks=(Shock(0, {"rho": 32.0}),)),
 }
 ALL_OBSERVED = [
-    NVAR(3, states, spacing, ridge)
-    for states, spacing in ((1, 1), (2, 3))
-    for ridge in (1e-12, 1e-6, 1e-3)
+    NVAR(4, ridge=1e-12),
+    *(NVAR(3, states, 3, ridge) for states in (1, 2, 3) for ridge in (1e-6, 1e-3)),
 ]
 ONE_OBSERVED = [NVAR(3, states, 4, ridge) for states in (2, 4, 8) for ridge in (1e-6, 1e-3)]
 

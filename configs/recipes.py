@@ -31,3 +31,17 @@ def nvar_grid(label: str, like: Experiment, models: list[NVAR]) -> Grid:
     """NVAR is sensitive to its settings and quick to fit, so validation chooses among several."""
     base = Experiment(NVAR(), like.data, lookback=like.lookback, horizon=like.horizon)
     return Grid(label, base, {"model": models}, select=["model"])
+
+
+def paloma(data: str, **changes: Any) -> Experiment:
+    """The short recipe for a benchmark. Those for sets that we have not run are untuned."""
+    if data.startswith("etth"):
+        recipe = {}
+    elif data.startswith("ettm"):
+        recipe = {"train__batch_size": 128}
+    elif data == "weather":
+        recipe = {"train__max_validation_windows": 1000, "model__normalize": False}
+    else:
+        recipe = {"train__batch_size": 8, "train__max_validation_windows": 200}
+        recipe |= {"model__dropout": 0, "model__normalize": data in ("electricity", "traffic")}
+    return experiment("paloma_etth1", **({"data": data} | recipe | changes))

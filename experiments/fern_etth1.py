@@ -6,15 +6,14 @@ from jaxcast.models import Fern
 from jaxcast.training import Recipe
 
 experiment = Experiment(
-    model=Fern(normalize=True, components=32, fade=200.0, reflections=2),
+    model=Fern(normalize=True, components=None, reflections=2),
     data=Benchmark("etth1", shares=(0.7, 0.1), isolated=True, scale="original"),
     lookback=336,
     horizon=336,
     train=Recipe(
         max_epochs=3,
         batch_size=64,
-        optimizer="muon",
-        learning_rate=5e-3,
+        learning_rate=1e-3,
         weight_decay=0.05,
         loss="patch_rmse",
         criterion="mse",

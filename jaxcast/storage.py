@@ -16,9 +16,8 @@ _LOCK = ".jaxcast-lock"
 _PARTIAL = ".jaxcast-partial"
 
 
-@contextlib.contextmanager
-def claim_folder(folder: Path, marker: str, kind: str) -> Iterator[None]:
-    """Be the only writer of a folder that is new, empty, or already holds the file `marker`."""
+def check_folder(folder: Path, marker: str, kind: str) -> None:
+    """Refuse a folder that is not new, empty, or already the holder of the file `marker`."""
     if folder.exists() and not folder.is_dir():
         raise JaxcastError(f"{folder} is a file; choose a new or empty folder for the {kind}")
     foreign = [path for path in folder.glob("*") if not path.name.endswith((_LOCK, _PARTIAL))]
@@ -27,6 +26,12 @@ def claim_folder(folder: Path, marker: str, kind: str) -> Iterator[None]:
             f"{folder} holds {foreign[0].name} and is not a jaxcast {kind}; "
             "choose a new or empty folder"
         )
+
+
+@contextlib.contextmanager
+def claim_folder(folder: Path, marker: str, kind: str) -> Iterator[None]:
+    """Be the only writer of a folder that passes `check_folder`."""
+    check_folder(folder, marker, kind)
     folder.mkdir(parents=True, exist_ok=True)
     try:
         held = filelock.FileLock(folder / _LOCK).acquire(timeout=0)

@@ -13,7 +13,7 @@ _TAKES_OVERRIDES = ("train", "sweep")
 
 def main(words: Sequence[str] | None = None) -> int:
     logger, handler = logging.getLogger("jaxcast"), logging.StreamHandler()
-    level = logger.level
+    level, logger.propagate = logger.level, False
     logger.addHandler(handler)
     logger.setLevel(logging.INFO)
     # Orbax logs, at length, the failures that it also raises.
@@ -29,6 +29,7 @@ def main(words: Sequence[str] | None = None) -> int:
     finally:
         logger.removeHandler(handler)
         logger.setLevel(level)
+        logger.propagate = True
     return 0
 
 

@@ -2,7 +2,7 @@
 
 import argparse
 from pathlib import Path
-from typing import NoReturn
+from typing import Any, NoReturn
 
 from jaxcast import __version__
 from jaxcast.errors import JaxcastError
@@ -32,6 +32,28 @@ def make_parser() -> tuple[Parser, dict[str, Parser]]:
             name, help=summary, description=summary, epilog=details, allow_abbrev=False
         )
 
+    forecast = command("forecast", "Forecast the series in a file, with intervals.")
+    _add_table(forecast, horizon_required=False)
+    forecast.add_argument(
+        "--out", type=Path, metavar="FILE", help="default: CSV on standard output"
+    )
+    forecast.add_argument("--plot", type=Path, metavar="FILE", help=".png, .pdf or .svg")
+    forecast.add_argument("--save", type=Path, metavar="DIR", help="keep the fitted model")
+    forecast.add_argument(
+        "--load", type=Path, metavar="DIR",
+        help="use a saved model, on FILE or else on its own history",
+    )  # fmt: skip
+    forecast.add_argument("--update", action="store_true", help="with --load: train on FILE too")
+
+    backtest = command("backtest", "Forecast a file's last windows, beside seasonal naive.")
+    _add_table(backtest, horizon_required=True)
+    backtest.add_argument("--windows", type=count, default=1, help="back to back; default 1")
+    backtest.add_argument(
+        "--refit", type=count, nargs="?", const=1, default=0, metavar="N",
+        help="fit again before every window, or every Nth",
+    )  # fmt: skip
+    backtest.add_argument("--out", type=Path, metavar="DIR", help="for the tables and a plot")
+
     train = command(
         "train",
         "Train and score the experiment that a config file builds.",
@@ -47,6 +69,10 @@ def make_parser() -> tuple[Parser, dict[str, Parser]]:
     evaluate.add_argument("--horizon", type=count, help="cut forecasts short or roll them out")
     evaluate.add_argument("--batch-size", type=count, help="windows at a time")
     evaluate.add_argument("--json", action="store_true", help="print JSON in place of a table")
+
+    report = command("report", "Write report.html for a run, backtest, saved model or sweep.")
+    _add_run(report)
+    report.add_argument("--figures", choices=("pdf", "png", "svg"), help="also save each figure")
 
     sweep = command(
         "sweep",
@@ -78,6 +104,37 @@ def make_parser() -> tuple[Parser, dict[str, Parser]]:
     simulate.add_argument("--seed", type=int, default=0, help="of the noise")
 
     return parser, dict(commands.choices)
+
+
+def _add_table(parser: Parser, horizon_required: bool) -> None:
+    parser.add_argument(
+        "file", type=Path, nargs=None if horizon_required else "?", metavar="FILE",
+        help="CSV, TSV, Parquet or xlsx; wide or long",
+    )  # fmt: skip
+    parser.add_argument("--horizon", type=count, required=horizon_required, help="steps ahead")
+    many: dict[str, Any] = {"nargs": "+", "action": "extend"}
+    parser.add_argument("--level", type=float, **many, help="intervals; default 80 95")
+    parser.add_argument("--quantiles", type=float, **many, metavar="Q", help="such as 0.1 0.9")
+
+    reading = parser.add_argument_group("reading, where the file does not settle it")
+    reading.add_argument("--time", metavar="COL")
+    reading.add_argument("--id", metavar="COL", help="names each row's series")
+    reading.add_argument("--target", **many, metavar="COL")
+    reading.add_argument("--known", **many, metavar="COL", help="covariates known in advance")
+    reading.add_argument("--timezone", metavar="ZONE", help="such as Europe/Berlin")
+    reading.add_argument("--date-format", metavar="F", help="such as '%%d/%%m/%%Y %%H:%%M'")
+    reading.add_argument("--decimal", choices=(".", ","), metavar="MARK", help=". or ,")
+    reading.add_argument("--missing", **many, metavar="V", help="values that mean no reading")
+    reading.add_argument("--duplicates", choices=("mean", "sum", "first", "last"))
+    reading.add_argument("--encoding", help="if not UTF-8, UTF-16 or Windows-1252")
+
+    choosing = parser.add_argument_group("choices, otherwise made on validation rows")
+    choosing.add_argument("--model", help="paloma, fern, linear, patchtst, ...")
+    choosing.add_argument("--period", type=count)
+    choosing.add_argument("--lookback", type=count)
+    choosing.add_argument("--steps", type=count, help="the most training steps")
+    choosing.add_argument("--seed", type=int)
+    _add_own_model(choosing)
 
 
 def _add_run(parser: Parser) -> None:

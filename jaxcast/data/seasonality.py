@@ -28,8 +28,8 @@ def find_periods(tracks: Sequence[Track], natural: Sequence[int]) -> list[int]:
     candidates = [(period, 0.03) for period in natural if 2 * period <= steps]
     for period, margin in candidates + [(lag, 0.15) for lag in _likely_lags(series)]:
         span = max([period, *periods])
-        rival = max([0.0, *(_explained(series, other, span) for other in periods)])
-        if _explained(series, period, span) > rival + margin * (1 - rival):
+        rival = max([0.0, *(explained_share(series, other, span) for other in periods)])
+        if explained_share(series, period, span) > rival + margin * (1 - rival):
             periods = [p for p in periods if period % p == 0 or p % period == 0][:1] + [period]
     return sorted(periods) or [1]
 
@@ -44,7 +44,7 @@ def detrend(values: Series, span: int) -> Series:
     return values - (sums[last] - sums[first]) / np.maximum(counts[last] - counts[first], 1)
 
 
-def _explained(series: list[Series], period: int, span: int) -> float:
+def explained_share(series: list[Series], period: int, span: int) -> float:
     """The mean share of detrended variance that the other cycles' average predicts."""
     shares = []
     for values in series:

@@ -81,11 +81,26 @@ class Windows:
         first = np.asarray(self.tape.first_channel)[self.origins]
         return first[:, None] + np.arange(self.channels)
 
+    @property
+    def phases(self) -> Int[np.ndarray, " window"]:
+        """Of each window's first target."""
+        return np.asarray(self.tape.clock)[self.origins]
+
+    def single(self, number: int) -> Window:
+        """One window, as a model receives it."""
+        batch, _ = self.tape.gather(
+            jnp.asarray(self.origins[[number]]), self.task, self.task.horizon
+        )
+        return jax.tree.map(lambda leaf: leaf[0], batch).replace(batch_rows=1)
+
+    def take(self, numbers: Any) -> Self:
+        return replace(self, origins=self.origins[numbers])
+
     def at_most(self, count: int) -> Self:
         """An evenly spread subset."""
         if len(self) <= count:
             return self
-        return replace(self, origins=self.origins[np.linspace(0, len(self) - 1, count).astype(int)])
+        return self.take(np.linspace(0, len(self) - 1, count).astype(int))
 
     def around(self, start: int, stop: int) -> Float[Any, "window channel step"]:
         """On the host, for fitting in closed form: the steps at these offsets from each origin."""

@@ -23,11 +23,8 @@ Paths = Float[np.ndarray, "sample *rest"]
 
 
 def has_spread(model: Model, variables: Variables, windows: Windows) -> bool:
-    def forecast() -> Any:
-        batch, _ = windows.tape.gather(windows.origins[:1], windows.task, windows.task.horizon)
-        return model.apply(variables, jax.tree.map(lambda leaf: leaf[0], batch))
-
-    return jax.eval_shape(forecast).spread is not None
+    forecast: Any = jax.eval_shape(lambda: model.apply(variables, windows.single(0)))
+    return forecast.spread is not None
 
 
 def path_quantiles(paths: Paths, quantiles: Sequence[float]) -> Float[np.ndarray, "quantile *rest"]:

@@ -52,6 +52,11 @@ class Experiment:
         return hashlib.sha256(text.encode()).hexdigest()[:10]
 
     @property
+    def data_name(self) -> str:
+        names = [getattr(self.data, field, None) for field in ("name", "system", "path")]
+        return Path(next(filter(None, names), type(self.data).__name__)).name
+
+    @property
     def trained_horizon(self) -> int:
         return min(self.horizon, self.rollout or self.horizon)
 

@@ -82,10 +82,10 @@ class RunFolder:
             raise JaxcastError(f"the checkpoint in {self.path} does not fit this model's code")
         state = runtime.replicate(jax.tree.unflatten(structure, leaves))
         history = tuple(Epoch(**epoch) for epoch in metadata["history"])
-        return Progress(state, _best(arrays), history)
+        return Progress(state, runtime.replicate(_best(arrays)), history)
 
     def load_variables(self) -> Variables:
-        return _best(load_checkpoint(self.path / "checkpoint")[0])
+        return runtime.replicate(_best(load_checkpoint(self.path / "checkpoint")[0]))
 
     def read(self, name: str) -> Any:
         """One of "metrics", "history" and "breakdown"."""

@@ -39,11 +39,6 @@ class Cell:
     experiment: Experiment
 
     @property
-    def data(self) -> str:
-        source = self.experiment.data
-        return getattr(source, "name", None) or getattr(source, "system", type(source).__name__)
-
-    @property
     def row(self) -> str:
         """The grid's label and what sets this row apart from its others."""
         shown_elsewhere = ("horizon", "seed", "data", "data.name", "data.system", *self.grid.select)

@@ -50,7 +50,7 @@ def collect_results(
     groups: dict[tuple, list[int]] = defaultdict(list)
     for number, cell in enumerate(cells):
         if cell.grid.average_seeds and results["selected"][number]:
-            groups[cell.row, cell.data, cell.experiment.horizon].append(number)
+            groups[cell.row, cell.experiment.data_name, cell.experiment.horizon].append(number)
     averages = []
     for members in groups.values():
         if (results["status"][members] == "finished").all():
@@ -73,7 +73,7 @@ def _record(cell: Cell, outcome: Outcome) -> dict[str, Any]:
     return {
         "row": cell.row,
         "model": type(experiment.model).__name__,
-        "data": cell.data,
+        "data": cell.experiment.data_name,
         "horizon": experiment.horizon,
         "seed": experiment.seed,
         "choice": cell.describe(cell.grid.select),

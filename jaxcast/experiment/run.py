@@ -87,7 +87,8 @@ def _train(
     progress = start_training(model, recipe, windows, seed)
     if source.has_checkpoint:
         progress = source.load_progress(progress.state)
-        logger.info("resuming from epoch %d of %s", len(progress.history), source.path)
+        if source == folder:
+            logger.info("resuming %s after epoch %d", folder.path, len(progress.history))
     saved_at = time.monotonic()
     try:
         for progress in train_epochs(model, recipe, windows, seed, progress, validate):  # noqa: B020

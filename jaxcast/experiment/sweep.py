@@ -45,7 +45,8 @@ def run_sweep(
             families.setdefault(experiment.training_key(), {})[experiment.key()] = experiment
     jobs = [list(family.values()) for family in families.values()]
     names = {
-        c.experiment.key(): f"{c.row}, {c.data}, horizon {c.experiment.horizon}" for c in cells
+        c.experiment.key(): f"{c.row}, {c.experiment.data_name}, horizon {c.experiment.horizon}"
+        for c in cells
     }
 
     with storage.claim_folder(out, MARKER, "sweep"):
@@ -75,7 +76,9 @@ def _check(cells: Sequence[Cell], out: Path, offline: bool) -> dict[str, Outcome
             else:
                 Problem(experiment, dataset)
         except JaxcastError as error:
-            raise JaxcastError(f"{cell.row} on {cell.data} cannot run: {error}") from None
+            raise JaxcastError(
+                f"{cell.row} on {experiment.data_name} cannot run: {error}"
+            ) from None
     return outcomes
 
 

@@ -3,17 +3,24 @@
 import logging
 from collections.abc import Callable
 from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Self
 
 import numpy as np
 import pandas as pd
 
+from jaxcast import storage
 from jaxcast.data.tables.layout import listing
 from jaxcast.data.tables.panel import Panel
+from jaxcast.data.tables.writing import unescape_formula, write_table
 from jaxcast.errors import JaxcastError
 from jaxcast.forecaster.blend import MODEL, NAIVE, Blend, Rows, mean_change, truth_at
 from jaxcast.forecaster.candidates import Choices
 from jaxcast.forecaster.fitting import last_stops, rows_needed
 from jaxcast.forecaster.frames import Bands, clock_origins, forecast_frame
+
+FORMAT_VERSION = 1
+MARKER = "backtest.json"
 
 logger = logging.getLogger(__name__)
 
@@ -24,6 +31,29 @@ class Backtest:
     """unique_id, ds, cutoff, y, and each model's columns."""
     naive_errors: pd.Series
     """By series, MASE's denominator: the error of repeating the day (or cycle) before, in sample."""
+    horizon: int
+
+    def save(self, path: str | Path) -> None:
+        """Write forecasts.csv, windows.csv and scores.csv into a folder of jaxcast's own."""
+        folder = Path(path)
+        with storage.claim_folder(folder, MARKER, "backtest"):
+            errors = {str(name): error for name, error in self.naive_errors.items()}
+            storage.write_marker(
+                folder / MARKER, FORMAT_VERSION, {"naive_errors": errors, "horizon": self.horizon}
+            )
+            write_table(self.forecasts, folder / "forecasts.csv")
+            write_table(self.scores(["unique_id", "cutoff"]), folder / "windows.csv")
+            write_table(self.scores().reset_index(), folder / "scores.csv")
+
+    @classmethod
+    def load(cls, path: str | Path) -> Self:
+        """Names come back as text, and times as the local wall clock showed them."""
+        record = storage.read_marker(Path(path, MARKER), FORMAT_VERSION, "backtest")
+        rows = pd.read_csv(Path(path, "forecasts.csv"), converters={"unique_id": unescape_formula})
+        for name in rows[["ds", "cutoff"]].select_dtypes(exclude="number"):
+            local = rows[name].str.replace(r"[+-]\d\d:\d\d$", "", regex=True)
+            rows[name] = pd.to_datetime(local, format="ISO8601")
+        return cls(rows, pd.Series(record["naive_errors"]), record["horizon"])
 
     def scores(self, by: str | list[str] | None = None) -> pd.DataFrame:
         """MAE, RMSE, MASE and coverage of each model: by series and then averaged, or by columns."""
@@ -83,7 +113,7 @@ def run_backtest(
             "no windows for %s: they begin too late or end too early", listing([*unscored])
         )
     naive_errors = {n: mean_change(t, period or blend.period) for n, t in training.series.items()}
-    return Backtest(forecasts.drop(columns="position"), pd.Series(naive_errors))
+    return Backtest(forecasts.drop(columns="position"), pd.Series(naive_errors), horizon)
 
 
 def _forecast_windows(

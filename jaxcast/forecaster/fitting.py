@@ -18,8 +18,8 @@ from jaxcast.forecaster.blend import MAX_HELD_OUT_ROWS, Blend, mean_change, seri
 from jaxcast.forecaster.candidates import Choices
 from jaxcast.forecaster.members import Member, Origins
 from jaxcast.forecaster.weights import blend_weights
-from jaxcast.models import Model, SeasonalNaive
-from jaxcast.models.base import Wrapper
+from jaxcast.models import Linear, Model, SeasonalNaive
+from jaxcast.models.base import innermost
 
 logger = logging.getLogger(__name__)
 
@@ -165,12 +165,12 @@ def _log_choices(blend: Blend, step: str, periods: list[int], ratio: float) -> N
 
 
 def describe_member(member: Member) -> str:
-    model, task = member.model, member.task
-    while isinstance(model, Wrapper):
-        model = model.backbone
+    model, task = innermost(member.model), member.task
     if isinstance(model, SeasonalNaive):
         return f"seasonal naive, period {task.period}"
     facts = [type(model).__name__, f"lookback {task.lookback}"]
+    if isinstance(model, Linear):
+        facts += [f"ridge {model.ridge:g}"]
     if member.variables["params"]:
         facts += [f"period {task.period}"] * (task.period > 1)
         facts += [f"{name} {getattr(model, name)}" for name in ("width",) if hasattr(model, name)]

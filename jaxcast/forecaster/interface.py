@@ -95,7 +95,7 @@ class Forecaster:
         return self._fitted()[1]
 
     @runtime.precision("float32")
-    def fit(self, df: Table) -> Self:
+    def fit(self, df: Table | Panel) -> Self:
         """Choose, train and calibrate from scratch."""
         panel = history.without_stale_series(self.read(df), self.horizon)
         self._state = self._fit_blend(panel), panel
@@ -104,7 +104,7 @@ class Forecaster:
     @runtime.precision("float32")
     def predict(
         self,
-        df: Table | None = None,
+        df: Table | Panel | None = None,
         futr_df: Table | None = None,
         level: Sequence[float] | None = None,
         quantiles: Sequence[float] | None = None,
@@ -183,15 +183,15 @@ class Forecaster:
         forecaster.layout, forecaster._state = panel.layout, (blend, panel)
         return forecaster
 
-    def read(self, df: Table) -> Panel:
+    def read(self, df: Table | Panel) -> Panel:
         """A table as series on a calendar grid."""
-        return make_panel(_frame(df), self.layout)
+        return df if isinstance(df, Panel) else make_panel(_frame(df), self.layout)
 
-    def rows_for(self, df: Table | None) -> Panel:
+    def rows_for(self, df: Table | Panel | None) -> Panel:
         """The series that `predict(df)` forecasts from."""
         blend, old = self._fitted()
-        if df is None:
-            return old
+        if df is None or isinstance(df, Panel):
+            return df or old
         layout = replace(self.layout, id=self.layout.id or old.layout.id)
         layout = replace(layout, target=layout.target or old.layout.target)
         has_cycle = any(

@@ -57,8 +57,8 @@ class Member:
         if isinstance(self.model, SeasonalNaive):
             return self
         # As long a tape as the whole history needs, so that training further compiles nothing.
-        rows = self._training_windows(held_out[0]).tape.values.shape[1]
-        windows = self._training_windows(tracks, rows)
+        rows = self.training_windows(held_out[0]).tape.values.shape[1]
+        windows = self.training_windows(tracks, rows)
         validation = self._windows(*held_out)
         validation = validation.at_most(max(_MAX_VALIDATION_ROWS // validation.channels, 1))
 
@@ -85,11 +85,11 @@ class Member:
             max_epochs=int(np.ceil(_FURTHER_SHARE * self.recipe.max_epochs)),
             learning_rate=_FURTHER_SHARE * self.recipe.learning_rate,
         )
-        windows = self._training_windows(tracks)
+        windows = self.training_windows(tracks)
         progress = train(self.model, recipe, windows, seed + 1, start=self.variables)
         return replace(self, variables=progress.best)
 
-    def _training_windows(self, tracks: Sequence[Track], min_rows: int = 0) -> Windows:
+    def training_windows(self, tracks: Sequence[Track], min_rows: int = 0) -> Windows:
         task = self.task
         # A short series lends windows that reach back before its start, to a repeat of its cycle.
         reaches = [min(task.lookback, max(task.period, track.steps // 2)) for track in tracks]

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from jaxcast import settings, storage
+from jaxcast import runtime, settings, storage
 from jaxcast.data.dataset import Scaler, Track
 from jaxcast.data.tables.calendar import Calendar
 from jaxcast.data.tables.layout import Layout
@@ -71,7 +71,7 @@ def load(folder: Path, own: object) -> tuple[str | Model, Choices, Blend, Panel]
     for number, stored in enumerate(facts["members"]):
         variables = {"params": {}, "fitted": {}, **arrays.get("members", {}).get(str(number), {})}
         fields = {name: settings.decode(value, classes) for name, value in stored.items()}
-        members.append(Member(**fields, variables=variables))
+        members.append(Member(**fields, variables=runtime.replicate(variables)))
     scalers, names = arrays["scalers"], facts["names"]
     scaler = Scaler(*scalers["targets"], Scaler(*scalers["known"]) if "known" in scalers else None)
     calibrations = {n: Calibration(x, facts["independent"][n]) for n, x in arrays["errors"].items()}

@@ -56,6 +56,10 @@ class Ellipsoids(struct.PyTreeNode):
         noise = jax.random.normal(key, self.eigenvalues.shape)
         return self._from_axes(self.eigenvalues * noise).ravel()[: self.horizon]
 
+    def whiten(self, error: Float[Array, " horizon"]) -> Patches:
+        """An error along each axis, in units of that axis's length."""
+        return self._to_axes(self._cut(error)) / jnp.maximum(self.eigenvalues, 1e-12)
+
     def negative_log_likelihood(
         self, error: Float[Array, " horizon"], observed: Bool[Array, " horizon"]
     ) -> Float[Array, ""]:
@@ -63,8 +67,7 @@ class Ellipsoids(struct.PyTreeNode):
         is_step = patch_mask(self.horizon, self.eigenvalues.shape[1])
         counts = is_step & ~self._cut(~observed).any(axis=1, keepdims=True)
         eigenvalues = jnp.where(is_step, self.eigenvalues, 1.0)
-        whitened = self._to_axes(self._cut(error)) / eigenvalues
-        by_axis = whitened**2 / 2 + jnp.log(eigenvalues) + math.log(2 * math.pi) / 2
+        by_axis = self.whiten(error) ** 2 / 2 + jnp.log(eigenvalues) + math.log(2 * math.pi) / 2
         return jnp.where(counts, by_axis, 0.0).sum()
 
     def _cut(self, path: Array) -> Patches:

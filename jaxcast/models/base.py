@@ -66,6 +66,7 @@ class ChannelModel(Model):
             one,
             variable_axes={"params": None, "fitted": None, "intermediates": 0},
             split_rngs={"params": False, "noise": True},
+            axis_name="channel",
         )
         return each(self, window.values, window.observed, window.channel)
 
@@ -87,3 +88,7 @@ class Wrapper(Model):
     def solve(self, windows: Windows) -> dict[str, Any]:
         fitted = self.backbone.solve(windows)
         return {"backbone": fitted} if fitted else {}
+
+
+def innermost(model: Model) -> Model:
+    return innermost(model.backbone) if isinstance(model, Wrapper) else model

@@ -19,9 +19,7 @@ def write_table(table: pd.DataFrame, path: Path) -> None:
         if kind in (".parquet", ".pq"):
             table.to_parquet(partial, index=False)
             return
-        table = table.rename(columns=escape_formula)
-        for name in table.select_dtypes(["object", "string", "category"]):
-            table[name] = table[name].astype("category").map(escape_formula)
+        table = as_text_cells(table)
         if kind == ".xlsx":  # A spreadsheet cell cannot hold a time zone.
             zoned = dict.fromkeys(table.select_dtypes("datetimetz"), str)
             with partial.open("wb") as file:
@@ -30,6 +28,13 @@ def write_table(table: pd.DataFrame, path: Path) -> None:
             compression = "gzip" if kind == ".gz" else None
             separator = "\t" if kind == ".tsv" else ","
             table.to_csv(partial, index=False, sep=separator, compression=compression)
+
+
+def as_text_cells(table: pd.DataFrame) -> pd.DataFrame:
+    table = table.rename(columns=escape_formula)
+    for name in table.select_dtypes(["object", "string", "category"]):
+        table[name] = table[name].astype("category").map(escape_formula)
+    return table
 
 
 def escape_formula(name: object) -> object:

@@ -1,0 +1,33 @@
+"""report.html for any folder that jaxcast wrote."""
+
+import re
+from pathlib import Path
+
+from jaxcast import storage
+from jaxcast.diagnostics.plots import save_figure
+from jaxcast.diagnostics.report.forecasters import backtest_page, forecaster_page
+from jaxcast.diagnostics.report.runs import run_page, sweep_page
+from jaxcast.errors import JaxcastError
+from jaxcast.experiment import folder, sweep
+from jaxcast.forecaster import backtest, stored
+
+_PAGES = {
+    folder.MARKER: run_page,
+    sweep.MARKER: sweep_page,
+    backtest.MARKER: backtest_page,
+    stored.MARKER: forecaster_page,
+}
+
+
+def write_report(path: str | Path, model: object = None, figures: str | None = None) -> Path:
+    """With `figures` such as "pdf", each figure is also saved so, under figures/."""
+    path = Path(path)
+    build = next((build for marker, build in _PAGES.items() if (path / marker).is_file()), None)
+    if build is None:
+        raise JaxcastError(f"{path} is not the folder of a run, sweep, backtest or saved model")
+    page = build(path, model)
+    storage.write_text(path / "report.html", page.html())
+    for title, figure in page.figures().items() if figures else ():
+        name = re.sub(r"\W+", "_", title.lower())
+        save_figure(figure, path / "figures" / f"{name}.{figures}")
+    return path / "report.html"
