@@ -1,13 +1,22 @@
 """The models that are tried on a user's data, sized by how much of it there is."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from jaxcast.data.dataset import Track
 from jaxcast.forecaster.members import Member
-from jaxcast.models import Fern, Linear, Model, Paloma, SeasonalNaive, WithCovariates, find_model
+from jaxcast.models import (
+    Differenced,
+    Fern,
+    Linear,
+    Model,
+    Paloma,
+    SeasonalNaive,
+    WithCovariates,
+    find_model,
+)
 from jaxcast.settings import Count, Natural
 from jaxcast.training import Recipe
 from jaxcast.types import Task
@@ -65,9 +74,22 @@ def learned_candidates(
         has_covariates = tracks[0].covariates is not None and not isinstance(model, Linear)
         return Member(WithCovariates(model) if has_covariates else model, task, recipe)
 
-    def paloma(lookback: int, period: int, shared: bool) -> Member:
-        width, dropout = (128, 0.1) if is_large else (64, 0.3)
-        return member(Paloma(width=width, dropout=dropout, shared_tables=shared), lookback, period)
+    def palomas() -> list[Member]:
+        # Tables of a series' own need many of its cycles; in a panel of short ones all share one.
+        is_panel = channels > 8 and _typical_length(tracks) < 40 * long_period
+        dropout = 0.3 if not is_large else 0.0 if channels > 8 else 0.1
+        model = Paloma(width=128 if is_large else 64, dropout=dropout, shared_tables=is_panel)
+        differenced = Differenced(model, min(short_period, long))
+        decaying = replace(_ADAM, weight_decay=0.3)
+        if is_panel:
+            return [
+                member(model, long, short_period, _MUON),
+                member(differenced, long, short_period),
+            ]
+        return [
+            member(model, short, long_period),
+            member(differenced, long, long_period, decaying),
+        ]
 
     def fern(lookback: int, normalize: bool) -> Member:
         # The blend's intervals come from held-out errors, so the ellipsoids may be plain.
@@ -77,13 +99,8 @@ def learned_candidates(
         )  # fmt: skip
         return member(model, lookback, long_period, _MUON if is_large else _ADAM)
 
-    # Tables of a series' own need many of its cycles; otherwise all series share one.
-    few_cycles = _typical_length(tracks) < 40 * long_period and channels > 8
     families = {
-        "paloma": lambda: [
-            paloma(long, short_period if few_cycles else long_period, shared=few_cycles),
-            paloma(long if few_cycles else short, short_period, shared=False),
-        ],
+        "paloma": palomas,
         "fern": lambda: [fern(short, normalize=False), fern(long, normalize=True)],
         "linear": lambda: [member(Linear(ridge), long, short_period) for ridge in (0.003, 0.3)],
     }

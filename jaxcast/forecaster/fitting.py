@@ -7,6 +7,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from jaxcast import settings
 from jaxcast.data.dataset import Scaler, Track
 from jaxcast.data.seasonality import find_periods
 from jaxcast.data.tables.layout import listing
@@ -18,7 +19,7 @@ from jaxcast.forecaster.blend import MAX_HELD_OUT_ROWS, Blend, mean_change, seri
 from jaxcast.forecaster.candidates import Choices
 from jaxcast.forecaster.members import Member, Origins
 from jaxcast.forecaster.weights import blend_weights
-from jaxcast.models import Linear, Model, SeasonalNaive
+from jaxcast.models import Differenced, Linear, Model, SeasonalNaive
 from jaxcast.models.base import innermost
 
 logger = logging.getLogger(__name__)
@@ -169,6 +170,8 @@ def describe_member(member: Member) -> str:
     if isinstance(model, SeasonalNaive):
         return f"seasonal naive, period {task.period}"
     facts = [type(model).__name__, f"lookback {task.lookback}"]
+    if Differenced in settings.classes_in(member.model):
+        facts += ["on seasonal differences"]
     if isinstance(model, Linear):
         facts += [f"ridge {model.ridge:g}"]
     if member.variables["params"]:

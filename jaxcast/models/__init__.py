@@ -4,6 +4,7 @@ from jaxcast.errors import unknown_name
 from jaxcast.models.base import ChannelModel, Model
 from jaxcast.models.covariates import WithCovariates
 from jaxcast.models.cyclenet import CycleNet
+from jaxcast.models.differenced import Differenced
 from jaxcast.models.dlinear import DLinear
 from jaxcast.models.fern import Fern
 from jaxcast.models.filternet import FilterNet
@@ -31,7 +32,7 @@ MODELS: dict[str, type[Model]] = {
     "seasonal_naive": SeasonalNaive,
     "timemixer": TimeMixer,
 }
-MODEL_CLASSES = (*MODELS.values(), PalomaPlugin, WithCovariates)
+MODEL_CLASSES = (*MODELS.values(), Differenced, PalomaPlugin, WithCovariates)
 
 
 def find_model(name: str) -> Model:
@@ -48,6 +49,7 @@ __all__ = [
     "ChannelModel",
     "CycleNet",
     "DLinear",
+    "Differenced",
     "Fern",
     "FilterNet",
     "ITransformer",
