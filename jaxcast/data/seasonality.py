@@ -26,7 +26,9 @@ def find_periods(tracks: Sequence[Track], natural: Sequence[int]) -> list[int]:
     steps = np.median([len(x) for x in series])
     periods: list[int] = []
     candidates = [(period, 0.03) for period in natural if 2 * period <= steps]
-    for period, margin in candidates + [(lag, 0.15) for lag in _likely_lags(series)]:
+    # A few swings of a random walk can line up by chance, so few cycles need more evidence.
+    candidates += [(lag, 0.15 + 4 * lag / steps) for lag in _likely_lags(series)]
+    for period, margin in candidates:
         span = max([period, *periods])
         rival = max([0.0, *(explained_share(series, other, span) for other in periods)])
         if explained_share(series, period, span) > rival + margin * (1 - rival):

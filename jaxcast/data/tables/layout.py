@@ -75,6 +75,8 @@ def assign_columns(table: pd.DataFrame, layout: Layout) -> Columns:
     if not targets:
         numbers = Numbers(table, missing=layout.missing)
         targets = [name for name in free if numbers.is_numeric(name)]
+        if len(targets) > 1 and targets[0] == table.columns[0] and _counts_rows(table[targets[0]]):
+            targets = targets[1:]
         if {"ds", "unique_id"} & {_plain(name) for name in table.columns}:
             targets = [name for name in targets if _plain(name) == "y"] or targets
         if ignored := [name for name in free if name not in targets]:
@@ -141,6 +143,13 @@ def _find_time(table: pd.DataFrame, free: list[Any], layout: Layout) -> list[Any
 def _sample(column: pd.Series) -> pd.Series:
     text = column.head(200).dropna().astype("str").str.strip().str.lower()
     return text[text != ""]
+
+
+def _counts_rows(column: pd.Series) -> bool:
+    differences = np.diff(pd.to_numeric(_sample(column), errors="coerce"))
+    return len(differences) > 8 and bool(
+        (np.abs(differences) == 1).all() and np.ptp(differences) == 0
+    )
 
 
 def _is_time_of_day(column: pd.Series) -> bool:

@@ -1,0 +1,48 @@
+import jax
+import pytest
+from hypothesis import settings
+
+settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=25, database=None)
+settings.load_profile("seeded")
+jax.config.update("jax_numpy_rank_promotion", "raise")
+
+
+@pytest.fixture(autouse=True, scope="session")
+def private_folders(tmp_path_factory):
+    """No test reads the user's data or cache. Processes that tests start share one cache."""
+    cache = tmp_path_factory.getbasetemp() / "cache"
+    with pytest.MonkeyPatch.context() as patch:
+        patch.delenv("JAXCAST_DATA", raising=False)
+        patch.setenv("XDG_CACHE_HOME", str(cache))
+        patch.setenv("JAX_COMPILATION_CACHE_DIR", str(cache / "jax"))
+        patch.setenv("JAX_PERSISTENT_CACHE_MIN_COMPILE_TIME_SECS", "0")
+        jax.config.update("jax_compilation_cache_dir", str(cache / "jax"))
+        jax.config.update("jax_persistent_cache_min_compile_time_secs", 0)
+        yield
+
+
+@pytest.fixture
+def command(capsys):
+    """Runs the command line in this process. Returns its exit code, output and messages."""
+    from jaxcast.cli.main import main
+
+    def run(*words):
+        capsys.readouterr()
+        code = main([str(word) for word in words])
+        return code, *capsys.readouterr()
+
+    return run
+
+
+@pytest.fixture
+def refused(command):
+    """Runs a command that must fail, and returns its one-line error."""
+
+    def run(*words):
+        code, _, messages = command(*words)
+        assert code == 1
+        assert "Traceback" not in messages
+        assert messages.splitlines()[-1].startswith("jaxcast: ")
+        return messages.splitlines()[-1]
+
+    return run

@@ -1,0 +1,81 @@
+import jax
+import numpy as np
+import pytest
+from samples import random_variables, random_window
+from scipy.linalg import block_diag
+from scipy.stats import multivariate_normal
+
+from jaxcast.evaluation.rollout import feed_back, roll_out
+from jaxcast.models import DLinear, Fern
+from jaxcast.types import Task
+
+
+def forecast_of(horizon, **switches):
+    model = Fern(
+        **{"width": 8, "rounds": 1, "patch": 6, "reflections": 3, "components": None} | switches
+    )
+    window = random_window(Task(12, horizon))
+    variables = random_variables(model, window, size=0.15)
+    spread = jax.jit(model.apply)(variables, window).spread
+    return jax.tree.map(lambda x: x[0], spread), variables["params"]
+
+
+def jacobian(ellipsoids):
+    source = np.zeros(ellipsoids.horizon, np.float32)
+    return np.asarray(jax.jit(jax.jacobian(ellipsoids.transport))(source), float)
+
+
+@pytest.mark.parametrize(
+    ("horizon", "switches"),
+    [(12, {}), (15, {}), (13, {"patch": 5}), (7, {"patch": None}), (8, {"cosine_basis": False})],
+)
+def test_transport_is_symmetric_and_has_the_reported_eigensystem(horizon, switches):
+    ellipsoids, _ = forecast_of(horizon, **switches)
+    matrix, lengths, axes = (
+        jacobian(ellipsoids),
+        *map(np.asarray, (ellipsoids.eigenvalues, ellipsoids.axes)),
+    )
+    np.testing.assert_allclose(matrix, matrix.T, atol=1e-5)
+    assert np.linalg.eigvalsh(matrix).min() >= 0
+    np.testing.assert_allclose(np.linalg.eigvalsh(matrix), np.sort(lengths[lengths > 0]), atol=1e-5)
+    rebuilt = block_diag(*(q.T * scale @ q for q, scale in zip(axes, lengths, strict=True)))
+    np.testing.assert_allclose(rebuilt[:horizon, :horizon], matrix, atol=1e-5)
+
+    error = np.random.default_rng(0).normal(0, 0.1, horizon).astype(np.float32)
+    dense = -multivariate_normal(cov=matrix @ matrix).logpdf(error)
+    likelihood = jax.jit(ellipsoids.negative_log_likelihood)(error, np.ones(horizon, bool))
+    assert likelihood == pytest.approx(dense, rel=1e-3, abs=1e-3)
+
+
+def test_transport_equals_the_papers_product():
+    ellipsoids, params = forecast_of(6, cosine_basis=False, likelihood=False, floor=0.0)
+    pairs = np.asarray(params["ellipsoids"]["koopman"]).reshape(3, 2) + np.array([[1, 0]])
+    k = block_diag(*([[a, -b], [b, a]] for a, b in pairs))
+    u = np.linalg.multi_dot(
+        [np.eye(6) - 2 * np.outer(v, v) for v in np.asarray(ellipsoids.reflections[0])]
+    )
+    scales = np.asarray(ellipsoids.eigenvalues[0]) / np.repeat((pairs**2).sum(axis=1), 2)
+    np.testing.assert_allclose(jacobian(ellipsoids), u @ k @ np.diag(scales) @ k.T @ u.T, atol=1e-6)
+
+
+def test_samples_have_the_covariance_a_squared():
+    ellipsoids, _ = forecast_of(12)
+    samples = jax.jit(jax.vmap(ellipsoids.sample))(jax.random.split(jax.random.key(0), 40_000))
+    covariance = jacobian(ellipsoids) @ jacobian(ellipsoids)
+    np.testing.assert_allclose(np.cov(samples.T), covariance, atol=0.03 * covariance.max())
+    np.testing.assert_allclose(ellipsoids.deviation, np.sqrt(np.diag(covariance)), rtol=1e-4)
+
+
+def test_rollout_equals_feeding_back_by_hand_and_flags_divergence():
+    model, window = DLinear(span=3), random_window(Task(8, 3, channels=2))
+    variables = random_variables(model, window)
+    pieces, past = [], window
+    for _ in range(4):
+        pieces.append(model.apply(variables, past).point)
+        past = feed_back(past, pieces[-1])
+    far = window.replace(covariates=np.zeros((8 + 11, 0)))
+    np.testing.assert_allclose(
+        roll_out(model, variables, far, 11), np.hstack(pieces)[:, :11], atol=1e-5
+    )
+    exploding = jax.tree.map(lambda x: 20 * x, variables)
+    assert np.isnan(roll_out(model, exploding, far, 11)[:, -1]).all()

@@ -1,0 +1,186 @@
+import subprocess
+import sys
+
+import numpy as np
+import pandas as pd
+import pytest
+from samples import meter, peak
+from utilsforecast.evaluation import evaluate
+from utilsforecast.losses import mae
+from utilsforecast.plotting import plot_series
+
+from jaxcast import Forecaster, JaxcastError
+
+DATA = meter()
+QUICK = {"horizon": 24, "model": "paloma", "lookback": 48, "steps": 240}
+
+
+@pytest.fixture(scope="module")
+def fitted():
+    return Forecaster(**QUICK).fit(DATA)
+
+
+def of(forecast, name):
+    return forecast[forecast["unique_id"] == name].set_index("ds")
+
+
+def mill_error(forecast, name="mill"):
+    rows = of(forecast, name)
+    return np.sqrt(np.mean((rows["jaxcast"] - 100 - 80 * peak(rows.index, 18)) ** 2))
+
+
+def test_defaults_forecast_the_cycle_in_silence(capfd, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    data = DATA.assign(valve=7.5, huge=1e9 + DATA["mill"] / 10)
+    forecast = Forecaster(24).fit(data).predict(level=[80, 95], quantiles=[0.5])
+    assert list(of(forecast, "mill").index) == list(meter(724)["time"][-24:])
+    assert mill_error(forecast) < 1.5
+    assert mill_error(forecast.assign(jaxcast=(forecast["jaxcast"] - 1e9) * 10), "huge") < 1.5
+    np.testing.assert_allclose(of(forecast, "valve").iloc[:, 1:], 7.5, atol=1e-9)
+    ordered = forecast[[f"jaxcast{x}" for x in ("-lo-95", "-lo-80", "-q-50", "-hi-80", "-hi-95")]]
+    assert (np.diff(ordered, axis=1) >= 0).all()
+    assert capfd.readouterr() == ("", "")
+    assert not list(tmp_path.iterdir())
+
+
+def test_shifting_and_scaling_the_input_does_so_to_the_output(fitted):
+    moved = DATA.assign(mill=DATA["mill"] * 1000 - 5e6, pond=DATA["pond"] * 1000 - 5e6)
+    expected = fitted.predict(level=[80]).iloc[:, 2:]
+    actual = Forecaster(**QUICK).fit(moved).predict(level=[80]).iloc[:, 2:]
+    np.testing.assert_allclose((actual + 5e6) / 1000, expected, rtol=1e-3)
+
+
+@pytest.mark.parametrize("options", [{"refit": False}, {"refit": 2}])
+def test_rows_after_a_cutoff_change_nothing_forecast_at_it(options):
+    data = DATA.assign(mill=DATA["mill"].mask(DATA.index.isin(range(620, 628))))
+    changed = data.copy()
+    changed.loc[628:, ["mill", "pond"]] *= -2
+    model = Forecaster(**QUICK) if not options["refit"] else Forecaster(24)
+    before, after = (model.cross_validation(x, 4, level=[80], **options) for x in (data, changed))
+    early = before["cutoff"] <= DATA["time"][627]
+    assert early.sum() == 2 * 2 * 24
+    pd.testing.assert_frame_equal(before[early].drop(columns="y"), after[early].drop(columns="y"))
+    assert not np.allclose(before.loc[~early, "jaxcast"], after.loc[~early, "jaxcast"])
+
+
+def test_a_backtest_covers_and_suits_utilsforecast():
+    long = meter(1500).melt("time").set_axis(["ds", "unique_id", "y"], axis=1).iloc[:-30]
+    backtest = Forecaster(24, model="linear").backtest(long, 15, level=[80])
+    rows, scores = backtest.forecasts.dropna(), backtest.scores()
+    assert rows["cutoff"].nunique() == 15
+    assert 0.73 < scores.loc["jaxcast", "coverage_80"] < 0.87
+    assert scores.loc["jaxcast", "mase"] < 0.85 < scores.loc["SeasonalNaive", "mase"] < 1.1
+    theirs = evaluate(rows.drop(columns="cutoff"), [mae], models=["jaxcast"])
+    assert theirs["jaxcast"].mean() == pytest.approx(scores.loc["jaxcast", "mae"])
+    forecast = Forecaster(24, model="linear").fit(long).predict(level=[80])
+    assert len(plot_series(long, forecast, level=[80]).axes) >= 2
+    assert of(forecast, "mill").index[0] - of(forecast, "pond").index[0] == pd.Timedelta("30h")
+
+
+def test_a_new_process_forecasts_alike_from_any_point_of_the_cycle(fitted, tmp_path):
+    fitted.save(tmp_path / "model")
+    DATA.to_parquet(tmp_path / "data.parquet")
+    script = """
+import pandas as pd
+from jaxcast import Forecaster
+model, data = Forecaster.load("model"), pd.read_parquet("data.parquet")[["pond", "time", "mill"]]
+cuts = [model.predict(data[300 + cut : 500], level=[80]) for cut in range(0, 24, 5)]
+pd.concat([model.predict(level=[80]), model.predict(data[-5:], level=[80]), *cuts]).to_parquet("out.parquet")
+"""
+    subprocess.run([sys.executable, "-c", script], cwd=tmp_path, check=True, timeout=200)
+    earlier = fitted.predict(DATA[:500], level=[80])
+    expected = pd.concat([fitted.predict(level=[80])] * 2 + [earlier] * 5)
+    pd.testing.assert_frame_equal(pd.read_parquet(tmp_path / "out.parquet"), expected)
+    assert mill_error(earlier) < 5
+
+
+def test_new_rows_extend_the_history_or_are_refused(fitted, tmp_path):
+    longer = meter(760).assign(mill=lambda x: x["mill"].where(x.index >= 700, DATA["mill"]))
+    longer = pd.concat([DATA, longer[700:]])
+    pd.testing.assert_frame_equal(fitted.predict(longer[700:703]), fitted.predict(longer[:703]))
+    fitted.save(tmp_path)
+    updated = Forecaster.load(tmp_path).update(longer[700:])
+    updated.save(tmp_path)
+    forecast = Forecaster.load(tmp_path).predict()
+    assert forecast["ds"][0] == longer["time"].iloc[-1] + pd.Timedelta("1h")
+    assert mill_error(forecast) < 5
+    assert not forecast.equals(fitted.predict(longer))
+    for rows, message in [
+        (DATA[100:130], "30 rows.*needs 48"),
+        (DATA[::2], "2 h.*1 h"),
+        (DATA[["mill"]], "timestamps"),
+    ]:
+        with pytest.raises(JaxcastError, match=message):
+            fitted.predict(rows)
+
+
+@pytest.mark.parametrize("start", ["2024-03-01 08:00", "2023-09-29 08:00"])
+def test_peaks_stay_on_the_wall_clock_across_a_change(start):
+    data = meter(700, start, "Europe/Berlin")
+    forecast = Forecaster(48, model="linear").fit(data).predict()
+    times = of(forecast, "mill").index
+    assert times[0].utcoffset() != times[-1].utcoffset()
+    assert (np.diff(times) == pd.Timedelta("1h")).all()
+    assert mill_error(forecast) < 1.5
+
+
+def test_covariates_are_used_and_must_be_known(tmp_path):
+    whole = meter(1024)[["time", "mill"]]
+    whole["price"] = np.random.default_rng(1).normal(size=1024)
+    whole["mill"] += 30 * whole["price"]
+    past, future = whole[:1000], whole[1000:]
+    model = Forecaster(24, known=["price"], model="dlinear", lookback=48, steps=600).fit(past)
+    model.save(tmp_path)
+    forecast = Forecaster.load(tmp_path).predict(futr_df=future[["time", "price"]])
+    assert np.abs(forecast["jaxcast"].to_numpy() - future["mill"]).mean() < 8
+    in_file = whole.assign(mill=whole["mill"].where(whole.index < 1000))
+    pd.testing.assert_frame_equal(model.predict(in_file), forecast)
+    with pytest.raises(JaxcastError, match=f"price must be known at {future['time'][1003]};"):
+        model.predict(futr_df=future.drop(1003))
+
+
+def test_data_without_times_or_a_cycle_gets_fern():
+    values = [0.3]
+    for _ in range(1500):
+        values.append(3.9 * values[-1] * (1 - values[-1]))
+    model = Forecaster(2, steps=600).fit(pd.Series(values[:-2]))
+    assert "Fern" in repr(model)
+    assert model.predict()["ds"].tolist() == [1499, 1500]
+    np.testing.assert_allclose(model.predict()["jaxcast"], values[-2:], atol=0.15)
+
+
+def test_stale_and_short_series(caplog):
+    stale = DATA.assign(pond=DATA["pond"].where(DATA.index < 580))
+    forecast = Forecaster(24, model="linear").fit(stale).predict()
+    assert set(forecast["unique_id"]) == {"mill"}
+    assert f"'pond', last read at {DATA['time'][579]}" in caplog.text
+    newcomer = DATA.assign(pond=DATA["pond"].where(DATA.index > 690))
+    assert np.isfinite(
+        Forecaster(24, model="linear").fit(newcomer).predict(level=[80]).iloc[:, 2:]
+    ).all(axis=None)
+    with pytest.raises(JaxcastError, match=r"30 rows.*at least 120"):
+        Forecaster(48).fit(DATA[:30])
+
+
+def test_the_commands(command, refused, tmp_path):
+    file, out, saved = tmp_path / "in.csv", tmp_path / "out.csv", tmp_path / "model"
+    DATA.rename(columns={"pond": "=pond"}).to_csv(file, index=False)
+    words = (file, "--horizon", 24, "--model", "linear")
+    code, _, messages = command(
+        "forecast", *words, "--out", out, "--save", saved, "--plot", tmp_path / "p.png"
+    )
+    assert code == 0
+    assert "period 24" in messages
+    assert set(pd.read_csv(out)["unique_id"]) == {"mill", "'=pond"}
+    assert (tmp_path / "p.png").read_bytes().startswith(b"\x89PNG")
+    assert command("forecast", "--load", saved)[1] == out.read_text()
+
+    assert "MASE".lower() in command("backtest", *words, "--windows", 3, "--out", tmp_path / "b")[1]
+    assert len(pd.read_csv(tmp_path / "b" / "windows.csv")) == 2 * 2 * 3
+
+    assert "different files" in refused("forecast", *words, "--out", file)
+    assert "not a jaxcast forecaster" in refused("forecast", *words, "--save", tmp_path)
+    assert "has horizon 24" in refused("forecast", "--load", saved, "--horizon", 12)
+    assert "did you mean '--horizon'" in refused("forecast", file, "--horizn", 12)
+    assert "did you mean 'mill'" in refused("forecast", *words, "--target", "mil")
+    assert "fewer windows" in refused("backtest", *words, "--windows", 50)
