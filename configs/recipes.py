@@ -35,13 +35,14 @@ def nvar_grid(label: str, like: Experiment, models: list[NVAR]) -> Grid:
 
 def paloma(data: str, **changes: Any) -> Experiment:
     """The short recipe for a benchmark. Those for sets that we have not run are untuned."""
-    if data.startswith("etth"):
-        recipe = {}
-    elif data.startswith("ettm"):
-        recipe = {"train__batch_size": 128}
+    if data == "etth1":
+        return experiment("paloma_etth1", **changes)
+    recipe = {"model__dropout": 0.3, "train__learning_rate": 4e-3, "train__horizon_decay": 0.35}
+    if data.startswith("ettm"):
+        recipe |= {"train__batch_size": 128}
     elif data == "weather":
-        recipe = {"train__max_validation_windows": 1000, "model__normalize": False}
-    else:
-        recipe = {"train__batch_size": 8, "train__max_validation_windows": 200}
+        recipe |= {"train__max_validation_windows": 1000, "model__normalize": False}
+    elif data != "etth2":
+        recipe |= {"train__batch_size": 8, "train__max_validation_windows": 200}
         recipe |= {"model__dropout": 0, "model__normalize": data in ("electricity", "traffic")}
     return experiment("paloma_etth1", **({"data": data} | recipe | changes))

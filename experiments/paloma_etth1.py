@@ -6,7 +6,7 @@ from jaxcast.models import Paloma
 from jaxcast.training import Recipe
 
 experiment = Experiment(
-    model=Paloma(width=128, dropout=0.3),
+    model=Paloma(width=128, dropout=0.5),
     data=Benchmark("etth1"),
-    train=Recipe(max_epochs=4, batch_size=64, learning_rate=4e-3, horizon_decay=0.35),
+    train=Recipe(max_epochs=4, batch_size=64, learning_rate=2e-3, horizon_decay=0.5),
 )

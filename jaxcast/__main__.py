@@ -1,8 +1,6 @@
 """`python -m jaxcast` is `jaxcast`."""
 
-import sys
-
-from jaxcast.cli.main import main
+from jaxcast.cli.main import console
 
 if __name__ == "__main__":
-    sys.exit(main())
+    console()

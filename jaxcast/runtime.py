@@ -2,6 +2,7 @@
 
 import contextlib
 import functools
+import hashlib
 import importlib.metadata
 import os
 import platform
@@ -11,12 +12,15 @@ from typing import Any, Literal, TypeVar, cast
 import jax
 import numpy as np
 import platformdirs
+from jax.experimental import multihost_utils
 from jax.sharding import Mesh, NamedSharding, PartitionSpec
 
 from jaxcast import __version__
+from jaxcast.errors import JaxcastError
 
 Precision = Literal["float32", "tensorfloat32", "bfloat16"]
-"""Of matrix products. Left alone, GPUs would use the second and TPUs the third."""
+"""Of the inputs to matrix products; weights and sums stay in float32. Left alone, GPUs would use
+the second and TPUs the third."""
 
 Tree = TypeVar("Tree")
 Function = TypeVar("Function", bound=Callable)
@@ -44,7 +48,7 @@ def jit(*static_argnums: int, runs_once: bool = False) -> Callable[[Function], F
 @contextlib.contextmanager
 def precision(name: Precision) -> Iterator[None]:
     """Set the precision of matrix products for a block, or as a decorator for a function."""
-    with jax.default_matmul_precision(name):
+    with jax.default_matmul_precision("BF16_BF16_F32" if name == "bfloat16" else name):
         yield
 
 
@@ -67,6 +71,14 @@ def split_batch(tree: Tree) -> Tree:
 def join_batch(tree: Tree) -> Tree:
     """Inside jit: give every device the whole result, so that any host can read it."""
     return jax.lax.with_sharding_constraint(tree, NamedSharding(mesh(), PartitionSpec()))
+
+
+def require_agreement(*facts: object) -> None:
+    """Processes that disagree about their job would wait for each other forever."""
+    if jax.process_count() > 1:
+        own = np.frombuffer(hashlib.sha256(repr(facts).encode()).digest(), np.uint8)
+        if (multihost_utils.process_allgather(own) != own).any():
+            raise JaxcastError("every process needs the same settings and the same, shared, folder")
 
 
 def enable_compilation_cache() -> None:

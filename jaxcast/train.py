@@ -1,8 +1,6 @@
 """`python -m jaxcast.train` is `jaxcast train`."""
 
-import sys
-
-from jaxcast.cli.main import main
+from jaxcast.cli.main import console
 
 if __name__ == "__main__":
-    sys.exit(main(["train", *sys.argv[1:]]))
+    console("train")

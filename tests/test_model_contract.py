@@ -1,5 +1,7 @@
 """What every model must do."""
 
+import functools
+
 import jax
 import numpy as np
 import pytest
@@ -11,6 +13,7 @@ from jaxcast.evaluation.predict import predict
 from jaxcast.training import Recipe
 from jaxcast.training.checkpoint import load_checkpoint, save_checkpoint
 from jaxcast.training.loop import train
+from jaxcast.training.step import initial_state, scan_steps
 from jaxcast.types import Task
 
 TASK = Task(lookback=21, horizon=7, period=6, channels=3)
@@ -69,6 +72,13 @@ def test_contract(model, tmp_path):
     awkward[:, 100:200], awkward[1, 250:330], awkward[2] = 0.0, np.nan, 7.5
     weights = train(model, recipe, windows_of(awkward), seed=0).best
     assert all(np.isfinite(leaf).all() for leaf in jax.tree.leaves(weights))
+
+    # Its training lowers for accelerators, with no call back to the host.
+    state = initial_state(model, recipe, windows, 0)
+    epoch = jax.jit(functools.partial(scan_steps.__wrapped__, model, recipe, TASK))
+    batches = (windows.origins[:8].reshape(2, 4), np.ones(2, np.float32), 0)
+    lowered = jax.export.export(epoch, platforms=["cuda", "tpu"])(state, windows.tape, *batches)
+    assert "callback" not in lowered.mlir_module()
 
     save_checkpoint(tmp_path, variables, {"model": settings.encode(model)})
     arrays, metadata = load_checkpoint(tmp_path)

@@ -4,6 +4,7 @@ import importlib
 import logging
 import sys
 from collections.abc import Sequence
+from typing import NoReturn
 
 from jaxcast.cli.parser import make_parser, parse_overrides
 from jaxcast.errors import JaxcastError, unknown_name
@@ -11,7 +12,14 @@ from jaxcast.errors import JaxcastError, unknown_name
 _TAKES_OVERRIDES = ("train", "sweep")
 
 
-def main(words: Sequence[str] | None = None) -> int:
+def console(*command: str) -> NoReturn:
+    """As a whole process."""
+    # After a damaged checkpoint, Orbax's unfinished reads would print tracebacks of their own.
+    sys.unraisablehook = lambda _: None
+    sys.exit(main([*command, *sys.argv[1:]]))
+
+
+def main(words: Sequence[str]) -> int:
     logger, handler = logging.getLogger("jaxcast"), logging.StreamHandler()
     level, logger.propagate = logger.level, False
     logger.addHandler(handler)
@@ -33,7 +41,7 @@ def main(words: Sequence[str] | None = None) -> int:
     return 0
 
 
-def _run(words: Sequence[str] | None) -> None:
+def _run(words: Sequence[str]) -> None:
     parser, commands = make_parser()
     arguments, rest = parser.parse_known_args(words)
     if arguments.command in _TAKES_OVERRIDES:

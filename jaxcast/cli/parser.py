@@ -63,12 +63,21 @@ def make_parser() -> tuple[Parser, dict[str, Parser]]:
     train.add_argument("--config", type=Path, required=True, metavar="FILE")
     train.add_argument("--out", type=Path, metavar="DIR", help="default: runs/<config>-<key>")
     train.add_argument("--settings", action="store_true", help="list the settings, and stop")
+    hosts = train.add_argument_group("several hosts, each running this command")
+    hosts.add_argument("--coordinator", metavar="HOST:PORT", help="where process 0 listens")
+    hosts.add_argument("--processes", type=count, default=1, metavar="N")
+    hosts.add_argument("--process-id", type=int, default=0, metavar="I", help="from 0")
+    hosts.add_argument("--timeout", type=count, default=60, metavar="SECONDS", help="default 60")
 
     evaluate = command("evaluate", "Score a run's best weights again.")
     _add_run(evaluate)
     evaluate.add_argument("--horizon", type=count, help="cut forecasts short or roll them out")
     evaluate.add_argument("--batch-size", type=count, help="windows at a time")
     evaluate.add_argument("--json", action="store_true", help="print JSON in place of a table")
+
+    export = command("export", "Write a run's model as a jax.export artefact.")
+    _add_run(export)
+    export.add_argument("--out", type=Path, metavar="FILE", help="default: RUN/model.jaxexport")
 
     report = command("report", "Write report.html for a run, backtest, saved model or sweep.")
     _add_run(report)

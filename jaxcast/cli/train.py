@@ -6,13 +6,22 @@ from pathlib import Path
 
 from tqdm import tqdm
 
-from jaxcast import settings
+from jaxcast import hosts, settings
 from jaxcast.cli.scores import format_scores
 from jaxcast.experiment import load_config, run_experiment
 from jaxcast.training.loop import Progress
 
 
 def run(arguments: Namespace) -> None:
+    if arguments.coordinator is None and arguments.processes == 1:
+        _train(arguments)
+        return
+    place = (arguments.coordinator or "", arguments.processes, arguments.process_id)
+    with hosts.joined(*place, arguments.timeout):
+        _train(arguments)
+
+
+def _train(arguments: Namespace) -> None:
     experiment = load_config(arguments.config).override(arguments.overrides)
     if arguments.settings:
         for name, value in settings.flatten(experiment).items():

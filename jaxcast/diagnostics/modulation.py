@@ -30,7 +30,7 @@ class Modulation:
     phase: Int[np.ndarray, " window"]
     """Of the first step forecast."""
     controls: dict[str, Float[np.ndarray, "phase width"]]
-    """The rotation "angle" in radians, and the "gates"."""
+    """The rotation "angles" in radians, and the "gates"."""
     embeddings: dict[str, Float[np.ndarray, "window 2"]]
     """The first two principal components of the "rotation" and "scaling" modules' features."""
     amplitude: Float[np.ndarray, " window"]
@@ -59,7 +59,7 @@ def read_modulation(probe: Probe, channel: int = 0) -> Modulation:
     probe, place = _across_phases(probe, channel)
     windows, (_, recorded) = probe.windows, probe.inspect(place)
     controls, embeddings = {}, {}
-    for module, control in (("rotation", "angle"), ("scaling", "gates")):
+    for module, control in (("rotation", "angles"), ("scaling", "gates")):
         if (features := find_entry(recorded, f"{module}/features")) is None:
             continue
         by_window = find_entry(recorded, f"{module}/{control}")[0]

@@ -44,7 +44,9 @@ def phase_test(values: Series, period: int, draws: int = 999, seed: int = 0) -> 
     That keeps the autocorrelation within a block, and breaks only the alignment between blocks.
     """
     cycles = _by_cycle(detrend(values, period), period)
-    size = np.abs(cycles - _mean(cycles))
+    residual = cycles - _mean(cycles)
+    # Robust like the absolute value, without its kink, which counts would turn into false alarms.
+    size = np.hypot(residual, np.nanstd(residual))
     size = np.nan_to_num(size - np.nanmean(size))
     blocks = np.array([part.sum(axis=0) for part in np.array_split(size, min(len(size), 24))])
     # In the Fourier basis a turn is a factor, and the variance over phases is a sum of squares.

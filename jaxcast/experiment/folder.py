@@ -1,5 +1,6 @@
 """The files of one run."""
 
+from contextlib import AbstractContextManager, nullcontext
 from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any
@@ -25,6 +26,14 @@ _DATASET_FACTS = ("names", "period", "scale", "lyapunov_per_step")
 @dataclass(frozen=True)
 class RunFolder:
     path: Path
+
+    @property
+    def is_writer(self) -> bool:
+        """In a job of several processes, all read the folder and only the first writes."""
+        return jax.process_index() == 0
+
+    def claim(self) -> AbstractContextManager:
+        return storage.claim_folder(self.path, MARKER, "run") if self.is_writer else nullcontext()
 
     @property
     def is_started(self) -> bool:
@@ -68,6 +77,8 @@ class RunFolder:
         return dataset
 
     def save_progress(self, progress: Progress) -> None:
+        if not self.is_writer:
+            return
         leaves = jax.tree.leaves(progress.state)
         arrays = {"best": progress.best, "state": {str(n): leaf for n, leaf in enumerate(leaves)}}
         history = [asdict(epoch) for epoch in progress.history]

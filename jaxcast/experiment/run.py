@@ -1,19 +1,25 @@
 """Training and scoring one experiment in its folder, and opening it again."""
 
+import json
 import logging
 import time
 from collections.abc import Callable
 from dataclasses import dataclass, replace
+from functools import cached_property
 from pathlib import Path
 from typing import Any, Self
 
 import jax
+import numpy as np
+from numpy.typing import ArrayLike
 
 from jaxcast import runtime, settings, storage
+from jaxcast.errors import JaxcastError
 from jaxcast.evaluation.predict import forecast_batches
 from jaxcast.evaluation.scores import validation_score
 from jaxcast.experiment.config import Experiment
-from jaxcast.experiment.folder import MARKER, RunFolder
+from jaxcast.experiment.export import forecast_function
+from jaxcast.experiment.folder import RunFolder
 from jaxcast.experiment.problem import Problem
 from jaxcast.experiment.scoring import score_problem
 from jaxcast.training.loop import (
@@ -45,27 +51,27 @@ def run_experiment(
     if folder.is_started:
         folder.require_same(experiment)
     problem = Problem(experiment, folder.load_dataset(experiment))
-    with (
-        storage.claim_folder(folder.path, MARKER, "run"),
-        runtime.precision(experiment.precision),
-    ):
-        if not folder.is_started:
+    with folder.claim(), runtime.precision(experiment.precision):
+        if folder.is_started:
+            folder.require_same(experiment)  # Another command may have started it meanwhile.
+        elif folder.is_writer:
             folder.start(experiment, problem.dataset)
-        folder.require_same(experiment)  # Another command may have started it meanwhile.
+        runtime.require_agreement(experiment.key(), folder.is_finished, folder.has_checkpoint)
         if folder.is_finished:
             folder.load_variables()  # A damaged checkpoint should not pass for a finished run.
             logger.info("%s is already finished", folder.path)
-        else:
-            progress = _train(problem, folder, RunFolder(trained_in or folder.path), on_epoch)
-            metrics, breakdown = score_problem(problem, progress.best)
-            metrics |= {
-                "parameters": count_parameters(progress.best),
-                "devices": jax.device_count(),
-                "best_epoch": progress.best_epoch,
-                "epoch_seconds": [epoch.seconds for epoch in progress.history],
-            }
+            return folder.read("metrics")
+        progress = _train(problem, folder, RunFolder(trained_in or folder.path), on_epoch)
+        metrics, breakdown = score_problem(problem, progress.best)
+        metrics |= {
+            "parameters": count_parameters(progress.best),
+            "devices": jax.device_count(),
+            "best_epoch": progress.best_epoch,
+            "epoch_seconds": [epoch.seconds for epoch in progress.history],
+        }
+        if folder.is_writer:
             folder.finish(metrics, breakdown)
-        return folder.read("metrics")
+        return json.loads(storage.to_json(metrics))
 
 
 def _train(
@@ -122,6 +128,22 @@ class Run:
         experiment = folder.read_experiment(model)
         variables = folder.load_variables()
         return cls(folder, Problem(experiment, folder.load_dataset(experiment)), variables)
+
+    def predict(self, values: ArrayLike, clock: ArrayLike = 0, **rest: ArrayLike) -> np.ndarray:
+        """From (batch, channel, lookback) to (batch, channel, horizon), in original units.
+
+        `clock` counts the steps from the data's first row to each window's first. A panel also
+        needs `first_channel`, each window's series; a model with covariates needs `covariates`.
+        """
+        values, lookback = np.asarray(values, np.float32), self.problem.task.lookback
+        shape = (len(self.problem.dataset.splits["train"][0].values), lookback)
+        if values.shape[1:] != shape or not np.isfinite(values).all():
+            raise JaxcastError(f"expected finite values of shape (batch, {shape[0]}, {lookback})")
+        return np.asarray(self._forecast(values, np.broadcast_to(clock, len(values)), **rest))
+
+    @cached_property
+    def _forecast(self) -> Callable[..., Any]:
+        return jax.jit(forecast_function(self.problem, self.variables))
 
     def evaluate(self, horizon: int | None = None, batch_size: int | None = None) -> dict[str, Any]:
         """Score again. A horizon other than the trained one is cut short or rolled out."""

@@ -39,7 +39,7 @@ class PhaseRotation(nn.Module):
         to_angle = Dense(self.width, name="angle")
         control = CycleTable(len(residual), _standard_normal, self.shared_tables, name="control")
         cos, sin = control(window, lambda p: _cos_and_sin(jnp.pi * jnp.tanh(to_angle(p))))
-        self.sow("intermediates", "angle", jnp.arctan2(sin, cos))
+        self.sow("intermediates", "angles", jnp.arctan2(sin, cos))
 
         u = Dense(self.width, name="u")(residual)
         v = Dense(self.width, name="v")(residual)

@@ -39,7 +39,8 @@ def save_checkpoint(folder: Path, arrays: dict[str, Any], metadata: dict[str, An
     try:
         # Orbax refuses an empty tree, which is what a model without weights has.
         tree: Any = {"format": np.array(FORMAT_VERSION), **flat}
-        orbax.save(folder.resolve() / str(number), tree, custom_metadata=header)
+        with _in_this_process(orbax):
+            orbax.save(folder.resolve() / str(number), tree, custom_metadata=header)
     except (OSError, ValueError) as error:
         raise JaxcastError(f"could not save to {folder}: {_first_line(error)}") from None
     for path in earlier:
@@ -54,9 +55,10 @@ def load_checkpoint(folder: Path) -> tuple[dict[str, Any], dict[str, Any]]:
     if not saves:
         raise JaxcastError(f"{folder} holds no checkpoint")
     try:
-        header: Any = orbax.metadata(saves[-1].resolve()).custom_metadata
-        version = header["format"]
-        flat: Any = orbax.load(saves[-1].resolve()) if version == FORMAT_VERSION else None
+        with _in_this_process(orbax):
+            header: Any = orbax.metadata(saves[-1].resolve()).custom_metadata
+            version = header["format"]
+            flat: Any = orbax.load(saves[-1].resolve()) if version == FORMAT_VERSION else None
     except Exception as error:  # Orbax and its storage layers raise many kinds.
         raise JaxcastError(f"checkpoint {saves[-1]} is damaged: {_first_line(error)}") from None
     if flat is None:
@@ -65,6 +67,15 @@ def load_checkpoint(folder: Path) -> tuple[dict[str, Any], dict[str, Any]]:
     if _digest(flat, header.get("content")) != header.get("sha256"):
         raise JaxcastError(f"checkpoint {saves[-1]} is damaged: its checksum does not match")
     return unflatten_dict(flat, sep=":"), header["content"]
+
+
+def _in_this_process(orbax: Any) -> Any:
+    """Every host holds whole arrays, so none needs to wait for another."""
+    context, index = orbax.Context(), jax.process_index()
+    options = context.multiprocessing
+    options.primary_host, options.active_processes = index, {index}
+    options.barrier_sync_key_prefix = f"jaxcast{index}"
+    return context
 
 
 def _finished_saves(folder: Path) -> list[Path]:

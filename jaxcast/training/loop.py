@@ -79,10 +79,10 @@ def train_epochs(
             model, recipe, progress.state, windows, batches, rates, noise_seed
         )
         loss, seconds = float(loss), time.perf_counter() - started
-        weights = jax.tree.leaves(jax.device_get(state.variables))
-        if not (math.isfinite(loss) and all(np.isfinite(array).all() for array in weights)):
+        arrays = jax.tree.leaves(jax.device_get(state))
+        if not (math.isfinite(loss) and all(np.isfinite(array).all() for array in arrays)):
             raise DivergedError(
-                f"the loss stopped being finite in epoch {epoch + 1}; lower train.learning_rate "
+                f"the loss or its gradient stopped being finite in epoch {epoch + 1}; lower train.learning_rate "
                 "or set train.clip_norm"
             )
 

@@ -44,7 +44,7 @@ def plot_controls(modulation: Modulation, face: ClockFace | None = None) -> Figu
         len(modulation.controls), 0.6 + 1.8 * len(modulation.controls), sharex=True
     )
     looks = {
-        "angle": ("twilight_shifted", -np.pi, np.pi, "angle (radians)"),
+        "angles": ("twilight_shifted", -np.pi, np.pi, "angle (radians)"),
         "gates": ("Blues", 0, 1, "gate"),
     }
     for panel, (name, values) in zip(axes, modulation.controls.items(), strict=True):
