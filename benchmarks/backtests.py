@@ -32,10 +32,20 @@ def victoria(step: str) -> pd.Series:
 # A table, the horizon, the number of windows, and options.
 BACKTESTS = {
     "victoria": lambda: (FOLDER / "vic_electricity.csv", 48, 112, VICTORIA),
-    "victoria-known": lambda: (FOLDER / "vic_electricity.csv", 48, 112, {**VICTORIA, "known": ["Temperature", "Holiday"]}),
+    "victoria-known": lambda: (
+        FOLDER / "vic_electricity.csv",
+        48,
+        112,
+        {**VICTORIA, "known": ["Temperature", "Holiday"]},
+    ),
     "m4-hourly": lambda: (FOLDER / "m4_hourly.parquet", 48, 1, {}),
     # No default was tuned on those below.
-    "air-quality": lambda: (FOLDER / "AirQualityUCI.csv", 24, 30, {"missing": -200, "target": ["CO(GT)", "NO2(GT)", "T", "RH"]}),
+    "air-quality": lambda: (
+        FOLDER / "AirQualityUCI.csv",
+        24,
+        30,
+        {"missing": -200, "target": ["CO(GT)", "NO2(GT)", "T", "RH"]},
+    ),
     "ettm2-15min-10-weeks": lambda: (benchmark("ettm2")[-70 * 96 :], 96, 14, {}),
     "weather-10min": lambda: (benchmark("weather").iloc[-12_000:, :6], 36, 40, {}),
     "etth2-daily": lambda: (benchmark("etth2").resample("D").mean(), 7, 12, {}),
@@ -44,7 +54,7 @@ BACKTESTS = {
     "victoria-weekly": lambda: (victoria("W"), 4, 6, {}),
     "laser": lambda: (FOLDER / "santafe_laser.txt", 20, 50, {}),
     "laser-linear": lambda: (FOLDER / "santafe_laser.txt", 20, 50, {"model": "linear"}),
-}  # fmt: skip
+}
 
 if __name__ == "__main__":
     print("| backtest | horizon x windows | MASE | seasonal naive | 80% covers | seconds |")
@@ -55,6 +65,7 @@ if __name__ == "__main__":
         (ours, naive), covered = scores["mase"], scores["coverage_80"].iloc[0]
         seconds = time.perf_counter() - started
         print(
-            f"| {name} | {horizon} x {windows} | {ours:.3f} | {naive:.3f} | {covered:.0%} | {seconds:.0f} |",
+            f"| {name} | {horizon} x {windows} | {ours:.3f} | {naive:.3f} | "
+            f"{covered:.0%} | {seconds:.0f} |",
             flush=True,
         )

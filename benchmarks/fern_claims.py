@@ -19,7 +19,8 @@ for path in sys.argv[1:]:
     probe, splits = diagnostics.Probe.of_run(run), run.problem.dataset.splits
     correlation = diagnostics.read_geometry(probe, rows=3000).rank_correlation()
     print(
-        f"{path}: rank correlation {correlation.mean():.2f}, from {correlation.min():.2f} to {correlation.max():.2f} by lead time"
+        f"{path}: rank correlation {correlation.mean():.2f}, from {correlation.min():.2f} "
+        f"to {correlation.max():.2f} by lead time"
     )
 
     threshold = diagnostics.regime_threshold(probe, splits["validation"])
@@ -33,8 +34,10 @@ for path in sys.argv[1:]:
         > threshold
     )
     print(
-        f"  flagged {len(alarms) - alarms.count(None)} of {len(alarms)} shocks; delay median {np.median(delays):.0f}, most {max(delays)} steps"
+        f"  flagged {len(alarms) - alarms.count(None)} of {len(alarms)} shocks; delay "
+        f"median {np.median(delays):.0f}, most {max(delays)} steps"
     )
     print(
-        f"  unshocked: {calm.mean():.1%} of steps and {calm.any(axis=1).sum()} of {len(calm)} trajectories alarm"
+        f"  unshocked: {calm.mean():.1%} of steps and {calm.any(axis=1).sum()} of "
+        f"{len(calm)} trajectories alarm"
     )

@@ -11,10 +11,23 @@ from pytorch_lightning import Callback
 QUIET = {"logger": False, "enable_progress_bar": False, "enable_model_summary": False}
 SIZES = {
     "DLinear": {},
-    "PatchTST": {"hidden_size": 16, "n_heads": 4, "linear_hidden_size": 128, "dropout": 0.3, "fc_dropout": 0.0},
+    "PatchTST": {
+        "hidden_size": 16,
+        "n_heads": 4,
+        "linear_hidden_size": 128,
+        "dropout": 0.3,
+        "fc_dropout": 0.0,
+    },
     "iTransformer": {"n_series": 7, "hidden_size": 128, "d_ff": 128, "e_layers": 2, "n_heads": 8},
-    "TimeMixer": {"n_series": 7, "d_model": 16, "d_ff": 32, "e_layers": 2, "down_sampling_layers": 3, "channel_independence": 1},
-}  # fmt: skip
+    "TimeMixer": {
+        "n_series": 7,
+        "d_model": 16,
+        "d_ff": 32,
+        "e_layers": 2,
+        "down_sampling_layers": 3,
+        "channel_independence": 1,
+    },
+}
 
 
 class StepTimer(Callback):

@@ -127,7 +127,8 @@ def whole_process(harness_seconds: float) -> None:
             ]
             seconds, peak = map(statistics.median, zip(*runs, strict=True))
             print(
-                f"paloma_etth1.py, {state}: {seconds:.2f} s, {peak:.0f} MB, {harness_seconds / seconds:.1f}x the harness's {harness_seconds:.1f} s"
+                f"paloma_etth1.py, {state}: {seconds:.2f} s, {peak:.0f} MB, "
+                f"{harness_seconds / seconds:.1f}x the harness's {harness_seconds:.1f} s"
             )
         if DEVICE != "cpu":
             run_process(

@@ -24,7 +24,12 @@ grids = []
 for condition, data in CONDITIONS.items():
     fern = experiment("fern_lorenz63", data=data)
     paloma = baseline(
-        "paloma", fern, model__dropout=0, model__normalize=False, train__max_epochs=10, train__learning_rate=4e-3
+        "paloma",
+        fern,
+        model__dropout=0,
+        model__normalize=False,
+        train__max_epochs=10,
+        train__learning_rate=4e-3,
     )
     grids += [
         Grid(f"{condition}: Fern", fern),

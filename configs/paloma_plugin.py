@@ -1,4 +1,4 @@
-"""Four backbones on PEMS08, bare and behind Paloma's plug-in, for the same capped number of steps."""
+"""Four backbones on PEMS08, bare and behind Paloma's plug-in, for the same number of steps."""
 
 from recipes import baseline, paloma
 

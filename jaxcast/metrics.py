@@ -100,5 +100,5 @@ def _sort(values: Path) -> Path:
         is_first = (position < partner)[:, None]
         return jnp.where(is_first == (other < rows), other, rows), None
 
-    rows, _ = jax.lax.scan(exchange, values.reshape(-1, length).T, stages)
+    rows, _ = jax.lax.scan(exchange, values.reshape(-1, length).T, jnp.asarray(stages))
     return rows.T.reshape(values.shape)

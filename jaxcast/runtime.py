@@ -73,6 +73,18 @@ def join_batch(tree: Tree) -> Tree:
     return jax.lax.with_sharding_constraint(tree, NamedSharding(mesh(), PartitionSpec()))
 
 
+def is_writer() -> bool:
+    """In a job of several processes, all read the output folder and only the first writes it."""
+    return jax.process_index() == 0
+
+
+def as_writer_says(decision: bool) -> bool:
+    """One answer for all processes, to a question on which their clocks may differ."""
+    if jax.process_count() == 1:
+        return decision
+    return bool(multihost_utils.broadcast_one_to_all(np.int32(decision)))
+
+
 def require_agreement(*facts: object) -> None:
     """Processes that disagree about their job would wait for each other forever."""
     if jax.process_count() > 1:

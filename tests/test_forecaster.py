@@ -85,7 +85,8 @@ import pandas as pd
 from jaxcast import Forecaster
 model, data = Forecaster.load("model"), pd.read_parquet("data.parquet")[["pond", "time", "mill"]]
 cuts = [model.predict(data[300 + cut : 500], level=[80]) for cut in range(0, 24, 5)]
-pd.concat([model.predict(level=[80]), model.predict(data[-5:], level=[80]), *cuts]).to_parquet("out.parquet")
+latest = [model.predict(level=[80]), model.predict(data[-5:], level=[80])]
+pd.concat(latest + cuts).to_parquet("out.parquet")
 """
     subprocess.run([sys.executable, "-c", script], cwd=tmp_path, check=True, timeout=200)
     earlier = fitted.predict(DATA[:500], level=[80])

@@ -15,7 +15,7 @@ import pandas as pd
 import pytest
 from samples import TINY, write_config
 
-from jaxcast import JaxcastError
+from jaxcast import JaxcastError, runtime
 from jaxcast.dynamics import SYSTEMS
 from jaxcast.dynamics.integrator import integrate
 from jaxcast.evaluation.predict import predict
@@ -67,7 +67,7 @@ def test_two_give_the_scores_of_one(alone, tmp_path, spread):
         else [start_training(tmp_path, JAX_NUM_CPU_DEVICES="2")]
     )
     for job in jobs:
-        messages = job.communicate(timeout=200)[1]
+        messages = job.communicate(timeout=90)[1]
         assert job.returncode == 0, messages
     metrics = json.loads((tmp_path / "run" / "metrics.json").read_text())
     expected = alone.folder.read("metrics")["test"]
@@ -138,7 +138,11 @@ def test_a_sweep_on_dask_survives_a_killed_worker(tmp_path):
 def test_bfloat16_is_recorded_and_close(alone, tmp_path):
     mse = run_experiment(UNEVEN.override({"precision": "bfloat16"}), tmp_path)["test"]["mse"]
     assert Run.load(tmp_path).problem.experiment.precision == "bfloat16"
-    assert 0 < abs(mse / alone.folder.read("metrics")["test"]["mse"] - 1) < 0.05
+    assert mse == pytest.approx(alone.folder.read("metrics")["test"]["mse"], rel=0.05)
+    with runtime.precision("bfloat16"):  # A CPU ignores the request, so look at the program.
+        forward = jax.jit(alone.problem.model.apply)
+        program = forward.lower(alone.variables, alone.problem.windows("test").single(0)).as_text()
+    assert program.count("lhs_precision_type = bf16") == program.count("dot_general") > 0
 
 
 @pytest.mark.parametrize("name", SYSTEMS)
@@ -168,7 +172,8 @@ import sys, jax, numpy as np
 model = jax.export.deserialize(bytearray(open("model", "rb").read()))
 values, clock, expected = np.load("case.npz").values()
 for batch in (1, 5):
-    np.testing.assert_allclose(model.call(values[:batch], clock[:batch]), expected[:batch], atol=1e-4)
+    forecast = model.call(values[:batch], clock[:batch])
+    np.testing.assert_allclose(forecast, expected[:batch], atol=1e-4)
 assert not {"jaxcast", "flax"} & set(sys.modules)
 """
     subprocess.run([sys.executable, "-c", script], cwd=tmp_path, check=True, timeout=200)

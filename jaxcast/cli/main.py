@@ -2,6 +2,7 @@
 
 import importlib
 import logging
+import os
 import sys
 from collections.abc import Sequence
 from typing import NoReturn
@@ -16,7 +17,10 @@ def console(*command: str) -> NoReturn:
     """As a whole process."""
     # After a damaged checkpoint, Orbax's unfinished reads would print tracebacks of their own.
     sys.unraisablehook = lambda _: None
-    sys.exit(main([*command, *sys.argv[1:]]))
+    code = main([*command, *sys.argv[1:]])
+    if code and "--coordinator" in " ".join(sys.argv):
+        os._exit(code)  # JAX's exit handler would wait for the lost process, and then abort.
+    sys.exit(code)
 
 
 def main(words: Sequence[str]) -> int:

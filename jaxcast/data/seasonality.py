@@ -32,7 +32,7 @@ def find_periods(tracks: Sequence[Track], natural: Sequence[int]) -> list[int]:
         span = max([period, *periods])
         rival = max([0.0, *(explained_share(series, other, span) for other in periods)])
         if explained_share(series, period, span) > rival + margin * (1 - rival):
-            periods = [p for p in periods if period % p == 0 or p % period == 0][:1] + [period]
+            periods = [*[p for p in periods if period % p == 0 or p % period == 0][:1], period]
     return sorted(periods) or [1]
 
 

@@ -1,4 +1,4 @@
-"""Analyses as data. `diagnostics.plots` draws them, and `diagnostics.report` makes a page of them."""
+"""Analyses as data. `diagnostics.plots` draws them, and `diagnostics.report` makes a page."""
 
 from jaxcast.diagnostics.cost import multiply_accumulates
 from jaxcast.diagnostics.examples import Examples, forecast_examples

@@ -1,4 +1,4 @@
-"""Whether what is left after a cycle still depends on phase, and which period fits. No model needed."""
+"""Whether what is left after a cycle still depends on phase, and which period fits."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
@@ -95,7 +95,7 @@ def phase_profiles(
 def period_search(
     values: Float[np.ndarray, "*channel step"], periods: Sequence[int] = range(2, 201)
 ) -> tuple[dict[int, float], int]:
-    """The error at each assumed period, as a share of the variance, and the period that it points to.
+    """The error at each assumed period, as a share of the variance, and the period found.
 
     The error is that of a table of phase means on cycles left out of it, which is the part of
     Paloma that a wrong period hurts. Multiples of the true period fit as well, so the answer is

@@ -30,7 +30,7 @@ class RegimeScore:
 
 
 def regime_score(probe: Probe, series: Track | Float[np.ndarray, "step channel"]) -> RegimeScore:
-    """How far the truth falls outside the first patch's ellipsoid, along a series in original units.
+    """How far the truth falls outside the first patch's ellipsoid, along an unscaled series.
 
     The distance is in the ellipsoid's own axes. The score is its logarithm, averaged over channels
     and over the last SMOOTHING_STEPS steps, and uses nothing later than its own step.
@@ -54,7 +54,7 @@ def regime_score(probe: Probe, series: Track | Float[np.ndarray, "step channel"]
 
 
 def regime_threshold(probe: Probe, validation: list[Track]) -> float:
-    """The highest score on series that are known to be ordinary, which the model never trained on."""
+    """The highest score on ordinary series that the model never trained on."""
     task = probe.windows.task
     long_enough = [t for t in validation if t.steps >= max(task.lookback, t.context) + task.horizon]
     return max(float(regime_score(probe, track).score.max()) for track in long_enough[:8])

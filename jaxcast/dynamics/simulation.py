@@ -74,9 +74,11 @@ def simulate(
         raise JaxcastError(f"a simulation records at most {MAX_VALUES:,} values; ask for fewer")
     state = np.broadcast_to(state, (*batch, len(names))).reshape(-1, len(names)).T
 
+    vector_field = system.vector_field
+
     def advance(state: Any, first_step: int, samples: int, every: int) -> tuple[Any, np.ndarray]:
         flat = {name: np.broadcast_to(value, batch).ravel() for name, value in current.items()}
-        run = (system.vector_field, state, flat, step_size)
+        run = (vector_field, state, flat, step_size)
         with widest_floats():
             end, states = map(np.asarray, integrate(*run, samples, every))
             if not np.isfinite(end).all():  # What is not finite stays so; the end tells.
@@ -99,6 +101,7 @@ def simulate(
         done = until
         if shock and shock.system is not None:
             system, current = find_system(shock.system, len(names)), {}
+            vector_field = system.vector_field
         if shock:
             current = resolve_parameters(system, {**current, **shock.parameters})
         if shock and shock.jump:

@@ -66,7 +66,7 @@ def score_spread(
     paths, observed = widen(raw, widening), np.isfinite(truth)
     factor = units.factor[windows.channel_ids][..., None]
     crps = np.stack([_crps(paths[:, number], truth[number]) for number in range(len(truth))])
-    scores = {
+    scores: dict[str, Any] = {
         "crps": np.mean(crps * factor, where=observed),
         "sampled_mae": np.mean(np.abs(point - truth) * factor, where=observed),
     }
@@ -78,7 +78,7 @@ def score_spread(
     return {**scores, "widening": widening, "sampled_windows": len(windows)}
 
 
-_crps = runtime.jit()(metrics.crps)
+_crps: Any = runtime.jit()(metrics.crps)
 
 
 def _sampled(windows: Windows) -> Windows:

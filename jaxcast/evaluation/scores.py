@@ -71,7 +71,7 @@ def validation_score(batches: Iterable[Batch], recipe: Recipe, units: Units) -> 
 
 def mean_loss(batches: Iterable[Batch], name: LossName, decay: float = 0.0) -> float:
     sums = jax.device_get([_sum_loss(batch, name, decay) for batch in batches])
-    total, steps = np.sum(sums, axis=0, dtype=np.float64)
+    total, steps = np.array(sums, np.float64).sum(axis=0)
     return float(total / max(steps, 1))
 
 

@@ -19,7 +19,7 @@ PLATFORMS = ("cpu", "cuda", "tpu")
 
 
 def forecast_function(problem: Problem, variables: Variables) -> Callable[..., Array]:
-    """`forecast(values, clock, first_channel, covariates)` for a batch; the last two are optional."""
+    """`forecast(values, clock, first_channel, covariates)`; the last two are optional."""
     task, horizon, scaler = problem.task, problem.horizon("test"), problem.scaler
     weights = jax.device_get(variables)
 
@@ -51,7 +51,7 @@ def forecast_function(problem: Problem, variables: Variables) -> Callable[..., A
 
 
 def export_model(problem: Problem, variables: Variables, path: Path) -> dict[str, str]:
-    """Write a `jax.export` artefact with any batch size. Returns its arguments' shapes, in order."""
+    """Write a `jax.export` artefact with any batch size. Returns its arguments' shapes."""
     track, lookback = problem.dataset.splits["train"][0], problem.task.lookback
     (batch,) = jax.export.symbolic_shape("batch")
     shaped: Any = functools.partial(jax.ShapeDtypeStruct, dtype=np.int32)

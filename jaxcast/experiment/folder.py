@@ -27,13 +27,10 @@ _DATASET_FACTS = ("names", "period", "scale", "lyapunov_per_step")
 class RunFolder:
     path: Path
 
-    @property
-    def is_writer(self) -> bool:
-        """In a job of several processes, all read the folder and only the first writes."""
-        return jax.process_index() == 0
-
     def claim(self) -> AbstractContextManager:
-        return storage.claim_folder(self.path, MARKER, "run") if self.is_writer else nullcontext()
+        if runtime.is_writer():
+            return storage.claim_folder(self.path, MARKER, "run")
+        return nullcontext()
 
     @property
     def is_started(self) -> bool:
@@ -53,7 +50,8 @@ class RunFolder:
             "data_sha256": dataset.checksum(),
             **runtime.describe_environment(),
         }
-        storage.write_marker(self.path / MARKER, FORMAT_VERSION, record)
+        if runtime.is_writer():
+            storage.write_marker(self.path / MARKER, FORMAT_VERSION, record)
         if dataset.is_generated:
             self._save_dataset(dataset)
 
@@ -77,13 +75,12 @@ class RunFolder:
         return dataset
 
     def save_progress(self, progress: Progress) -> None:
-        if not self.is_writer:
-            return
         leaves = jax.tree.leaves(progress.state)
         arrays = {"best": progress.best, "state": {str(n): leaf for n, leaf in enumerate(leaves)}}
         history = [asdict(epoch) for epoch in progress.history]
         save_checkpoint(self.path / "checkpoint", arrays, {"history": history})
-        storage.write_json(self.path / "history.json", history)
+        if runtime.is_writer():
+            storage.write_json(self.path / "history.json", history)
 
     def load_progress(self, template: TrainState) -> Progress:
         arrays, metadata = load_checkpoint(self.path / "checkpoint")
@@ -121,7 +118,8 @@ class RunFolder:
         arrays, facts = load_checkpoint(self.path / "data")
         starts = facts.pop("starts")
         splits = {name: [Track(values, start) for values in arrays[name]] for name, start in starts}
-        return Dataset(**facts | {"names": tuple(facts["names"])}, splits=splits, is_generated=True)
+        facts["names"] = tuple(facts["names"])
+        return Dataset(**facts, splits=splits, is_generated=True)
 
     def _record(self) -> dict[str, Any]:
         return storage.read_marker(self.path / MARKER, FORMAT_VERSION, "run")

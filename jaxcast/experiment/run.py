@@ -52,11 +52,12 @@ def run_experiment(
         folder.require_same(experiment)
     problem = Problem(experiment, folder.load_dataset(experiment))
     with folder.claim(), runtime.precision(experiment.precision):
-        if folder.is_started:
+        is_started = folder.is_started
+        runtime.require_agreement(experiment.key(), is_started, folder.has_checkpoint)
+        if is_started:
             folder.require_same(experiment)  # Another command may have started it meanwhile.
-        elif folder.is_writer:
+        else:
             folder.start(experiment, problem.dataset)
-        runtime.require_agreement(experiment.key(), folder.is_finished, folder.has_checkpoint)
         if folder.is_finished:
             folder.load_variables()  # A damaged checkpoint should not pass for a finished run.
             logger.info("%s is already finished", folder.path)
@@ -69,7 +70,7 @@ def run_experiment(
             "best_epoch": progress.best_epoch,
             "epoch_seconds": [epoch.seconds for epoch in progress.history],
         }
-        if folder.is_writer:
+        if runtime.is_writer():
             folder.finish(metrics, breakdown)
         return json.loads(storage.to_json(metrics))
 
@@ -98,7 +99,7 @@ def _train(
     saved_at = time.monotonic()
     try:
         for progress in train_epochs(model, recipe, windows, seed, progress, validate):  # noqa: B020
-            if time.monotonic() - saved_at >= SAVE_EVERY_SECONDS:
+            if runtime.as_writer_says(time.monotonic() - saved_at >= SAVE_EVERY_SECONDS):
                 folder.save_progress(progress)
                 saved_at = time.monotonic()
             if on_epoch:
@@ -107,7 +108,8 @@ def _train(
         folder.save_progress(progress)
         raise DivergedError(f"{error}. The last good weights are in {folder.path}") from None
     except KeyboardInterrupt:
-        folder.save_progress(progress)
+        if jax.process_count() == 1:  # Otherwise the save would wait for the other processes.
+            folder.save_progress(progress)
         raise
     folder.save_progress(progress)
     return progress

@@ -35,7 +35,11 @@ def summarize(results: pd.DataFrame, metrics: Sequence[str]) -> pd.DataFrame:
         lines.append(line | {"published": runs["published"].iloc[0]})
     horizons = sorted(results["horizon"].unique())
     table = pd.DataFrame(lines, columns=["row", "data", "seeds", *horizons, "mean", "published"])
-    table = table.astype(object).fillna("").rename(columns={horizon: f"H {horizon}" for horizon in horizons})
+    table = (
+        table.astype(object)
+        .fillna("")
+        .rename(columns={horizon: f"H {horizon}" for horizon in horizons})
+    )
     return table.loc[:, (table != "").any()]
 
 

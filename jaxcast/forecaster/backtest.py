@@ -30,7 +30,7 @@ class Backtest:
     forecasts: pd.DataFrame
     """unique_id, ds, cutoff, y, and each model's columns."""
     naive_errors: pd.Series
-    """By series, MASE's denominator: the error of repeating the day (or cycle) before, in sample."""
+    """By series, MASE's denominator: the in-sample error of repeating the day or cycle."""
     horizon: int
 
     def save(self, path: str | Path) -> None:
@@ -56,7 +56,7 @@ class Backtest:
         return cls(rows, pd.Series(record["naive_errors"]), record["horizon"])
 
     def scores(self, by: str | list[str] | None = None) -> pd.DataFrame:
-        """MAE, RMSE, MASE and coverage of each model: by series and then averaged, or by columns."""
+        """MAE, RMSE, MASE and coverage: by series and then averaged, or by these columns."""
         rows = self.forecasts.dropna(subset="y")
         keys = [by] if isinstance(by, str) else by or ["unique_id"]
         naive_error = rows["unique_id"].map(self.naive_errors.replace(0, np.nan)).astype(float)

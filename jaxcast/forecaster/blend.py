@@ -1,4 +1,4 @@
-"""A fitted forecaster's numbers: its members, scaling and calibration, and the forecasts they give."""
+"""A fitted forecaster's members, scaling and calibration, and the forecasts that they give."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace

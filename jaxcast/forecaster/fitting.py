@@ -141,7 +141,7 @@ def _hold_out(
 
 
 def _scaler(training: list[Track], tracks: list[Track], typical: np.ndarray) -> Scaler:
-    """Scales each series by how hard it is to forecast, so that the loss weighs them as MASE does."""
+    """Scales each series by how hard it is to forecast, so that the loss follows MASE."""
     # A series that training never sees vary is not learned, but its values must still fit float32.
     sources = [
         own if change else whole

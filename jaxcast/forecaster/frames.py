@@ -34,7 +34,7 @@ class Bands:
 
 
 def clock_origins(panel: Panel, tracks: Sequence[Track], stops: Origins) -> Origins:
-    """For forecasts that know the ticks before `stops`, the steps of `tracks` that they begin at."""
+    """The steps of `tracks` at which forecasts begin that know the ticks before `stops`."""
     recent = np.arange(-panel.calendar.slack - 1, 0)
     ticks = np.concatenate(stops)[:, None] + recent
     clock = panel.calendar.clock(ticks.ravel()).reshape(ticks.shape).max(axis=1) + 1

@@ -95,7 +95,8 @@ def require_future_covariates(panel: Panel, horizon: int) -> None:
             ]
             times = panel.calendar.times(track.stop + np.flatnonzero(missing.any(axis=1)))
             raise JaxcastError(
-                f"to forecast {name!r}, {listing(columns)} must be known at {listing(list(times))}; "
+                f"to forecast {name!r}, {listing(columns)} must be known at "
+                f"{listing(list(times))}; "
                 "give them in rows after the last target value, or in futr_df"
             )
 

@@ -1,6 +1,6 @@
 """A fitted forecaster on disk, in the checkpoint format that runs use."""
 
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from pathlib import Path
 from typing import Any
 
@@ -73,7 +73,8 @@ def load(folder: Path, own: object) -> tuple[str | Model, Choices, Blend, Panel]
         fields = {name: settings.decode(value, classes) for name, value in stored.items()}
         members.append(Member(**fields, variables=runtime.replicate(variables)))
     scalers, names = arrays["scalers"], facts["names"]
-    scaler = Scaler(*scalers["targets"], Scaler(*scalers["known"]) if "known" in scalers else None)
+    by_role = {role: Scaler(*statistics) for role, statistics in scalers.items()}
+    scaler = replace(by_role["targets"], covariates=by_role.get("known"))
     calibrations = {n: Calibration(x, facts["independent"][n]) for n, x in arrays["errors"].items()}
     blend = Blend(
         names, members[:-1], members[-1], scaler, facts["period"], arrays["typical_change"],

@@ -130,7 +130,8 @@ class Fern(ChannelModel):
     @nn.nowrap
     def solve(self, windows: Windows) -> dict[str, Any]:
         lookback = windows.task.lookback
-        rows, fitted = windows.at_most(max(16384 // windows.channels, 16)).around(-lookback, 0), {}
+        rows = windows.at_most(max(16384 // windows.channels, 16)).around(-lookback, 0)
+        fitted: dict[str, Any] = {}
         if self.compress:
             fitted["quartiles"] = np.float32(np.quantile(rows[..., -1], [0.25, 0.5, 0.75], axis=0))
             rows = jax.vmap(_compress, (0, None))(rows, fitted["quartiles"])

@@ -15,7 +15,7 @@ _MAX_ROWS = 30_000
 
 
 class Linear(ChannelModel):
-    """A linear map of the window less its mean, solved in closed form. Hard to beat on little data."""
+    """A linear map of the window less its mean, solved in closed form."""
 
     ridge: Positive = 0.01
     """The penalty, as a share of the inputs' mean variance."""

@@ -15,6 +15,7 @@ import jax
 import numpy as np
 from flax.traverse_util import flatten_dict, unflatten_dict
 
+from jaxcast import runtime
 from jaxcast.errors import JaxcastError
 
 FORMAT_VERSION = 1
@@ -27,7 +28,10 @@ def has_checkpoint(folder: Path) -> bool:
 
 
 def save_checkpoint(folder: Path, arrays: dict[str, Any], metadata: dict[str, Any]) -> None:
-    """Store nested dictionaries of arrays. Empty dictionaries and arrays are left out."""
+    """Store nested dictionaries of arrays. Empty dictionaries and arrays are left out.
+
+    Every process of a job must call this; Orbax lets the first do the writing.
+    """
     import orbax.checkpoint.experimental.v1 as orbax  # Slow to import.
 
     flat: Any = flatten_dict(jax.device_get(arrays), sep=":")
@@ -39,11 +43,10 @@ def save_checkpoint(folder: Path, arrays: dict[str, Any], metadata: dict[str, An
     try:
         # Orbax refuses an empty tree, which is what a model without weights has.
         tree: Any = {"format": np.array(FORMAT_VERSION), **flat}
-        with _in_this_process(orbax):
-            orbax.save(folder.resolve() / str(number), tree, custom_metadata=header)
+        orbax.save(str(folder.resolve() / str(number)), tree, custom_metadata=header)
     except (OSError, ValueError) as error:
         raise JaxcastError(f"could not save to {folder}: {_first_line(error)}") from None
-    for path in earlier:
+    for path in earlier if runtime.is_writer() else ():
         shutil.rmtree(path, ignore_errors=True)
 
 
@@ -55,10 +58,9 @@ def load_checkpoint(folder: Path) -> tuple[dict[str, Any], dict[str, Any]]:
     if not saves:
         raise JaxcastError(f"{folder} holds no checkpoint")
     try:
-        with _in_this_process(orbax):
-            header: Any = orbax.metadata(saves[-1].resolve()).custom_metadata
-            version = header["format"]
-            flat: Any = orbax.load(saves[-1].resolve()) if version == FORMAT_VERSION else None
+        header: Any = orbax.metadata(str(saves[-1].resolve())).custom_metadata
+        version = header["format"]
+        flat: Any = orbax.load(str(saves[-1].resolve())) if version == FORMAT_VERSION else None
     except Exception as error:  # Orbax and its storage layers raise many kinds.
         raise JaxcastError(f"checkpoint {saves[-1]} is damaged: {_first_line(error)}") from None
     if flat is None:
@@ -67,15 +69,6 @@ def load_checkpoint(folder: Path) -> tuple[dict[str, Any], dict[str, Any]]:
     if _digest(flat, header.get("content")) != header.get("sha256"):
         raise JaxcastError(f"checkpoint {saves[-1]} is damaged: its checksum does not match")
     return unflatten_dict(flat, sep=":"), header["content"]
-
-
-def _in_this_process(orbax: Any) -> Any:
-    """Every host holds whole arrays, so none needs to wait for another."""
-    context, index = orbax.Context(), jax.process_index()
-    options = context.multiprocessing
-    options.primary_host, options.active_processes = index, {index}
-    options.barrier_sync_key_prefix = f"jaxcast{index}"
-    return context
 
 
 def _finished_saves(folder: Path) -> list[Path]:

@@ -82,8 +82,8 @@ def train_epochs(
         arrays = jax.tree.leaves(jax.device_get(state))
         if not (math.isfinite(loss) and all(np.isfinite(array).all() for array in arrays)):
             raise DivergedError(
-                f"the loss or its gradient stopped being finite in epoch {epoch + 1}; lower train.learning_rate "
-                "or set train.clip_norm"
+                f"the loss or its gradient stopped being finite in epoch {epoch + 1}; lower "
+                "train.learning_rate or set train.clip_norm"
             )
 
         score = validate(state.variables) if validate else None

@@ -58,7 +58,7 @@ def _initialize(
     window = jax.tree.map(lambda batch: batch[0], tape.gather(origins, task, task.horizon)[0])
     keys = {"params": jax.random.key(seed, impl="rbg")}
     _, created = model.apply({"fitted": fitted}, window, rngs=keys, mutable="params")
-    params = created.get("params", {})
+    params: Any = created.get("params", {})
     state = TrainState({"params": params, "fitted": fitted}, make_optimizer(recipe).init(params))
     return runtime.join_batch(state)
 

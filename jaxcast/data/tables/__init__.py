@@ -1,1 +1,1 @@
-"""From users' files and frames to series on a calendar grid. Only this part of `data` needs pandas."""
+"""From users' files and frames to series on a calendar grid."""

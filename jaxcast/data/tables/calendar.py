@@ -49,11 +49,14 @@ class Calendar:
         return np.where(np.is_busday(days), weekdays, weekdays - 0.5) - self.origin
 
     def times(self, ticks: Any) -> pd.Index:
-        units = self.origin + np.asarray(ticks, np.int64) * self.step
+        units: Any = self.origin + np.asarray(ticks, np.int64) * self.step
         if self.kind == "number":
             return pd.Index(units if units.dtype.kind == "i" else units.round(12))
         if self.kind == "business":
-            units = np.busday_offset("1970-01-01", units).astype(np.int64) * DAY + self.time_of_day
+            units = (
+                np.busday_offset(np.datetime64("1970-01-01"), units).astype(np.int64) * DAY
+                + self.time_of_day
+            )
         elif self.kind == "month":
             first, after = (
                 (units + n).astype("datetime64[M]").astype("datetime64[D]").astype(np.int64)

@@ -56,7 +56,8 @@ def merge_duplicates(
         if len(conflicts):
             row, column = conflicts[0]
             raise JaxcastError(
-                f"{calendar.time(ticks[is_new][row])} appears twice with different values of "
+                f"{calendar.time(ticks[is_new][row].item())} appears twice "
+                "with different values of "
                 f"{names[column]!r}; combine them with --duplicates mean, sum, first or last, give "
                 "--timezone if the clocks went back, or --id if they are different series"
             )

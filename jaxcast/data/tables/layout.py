@@ -110,7 +110,7 @@ def _index_as_columns(table: pd.DataFrame) -> pd.DataFrame:
     if index.names == ["line"] or set(index.names) & set(table.columns):
         return table
     if isinstance(index, pd.DatetimeIndex | pd.PeriodIndex):
-        return table.rename_axis(index.name or "time").reset_index()
+        return table.rename_axis(str(index.name or "time")).reset_index()
     if any(index.names) or is_text(index.to_series()):
         return table.reset_index()
     # A slice of a frame keeps its row numbers, which then tell where in the cycle it starts.

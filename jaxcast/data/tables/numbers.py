@@ -18,7 +18,8 @@ _DECORATION = "[$€£¥%]"
 
 
 def _pattern(decimal: str, thousands: str) -> str:
-    whole = f"(\\d+|[1-9]\\d{{0,2}}([{thousands}{_GROUPING}]\\d{{2,3}})*[{thousands}{_GROUPING}]\\d{{3}})"
+    gap = f"[{thousands}{_GROUPING}]"
+    whole = f"(\\d+|[1-9]\\d{{0,2}}({gap}\\d{{2,3}})*{gap}\\d{{3}})"
     mark = re.escape(decimal)
     return f"[+-]?(({whole}({mark}\\d*)?|{mark}\\d+)(e[+-]?\\d+)?|inf|infinity)"
 
@@ -101,7 +102,8 @@ class Numbers:
             return "."
         position = int(has_mark.argmax())
         raise JaxcastError(
-            f"{text.iloc[position]!r} in column {text.name!r}, {locate(text, position)}, may hold a "
+            f"{text.iloc[position]!r} in column {text.name!r}, "
+            f"{locate(text, position)}, may hold a "
             "thousands separator or a decimal mark; give --decimal . or --decimal ,"
         )
 

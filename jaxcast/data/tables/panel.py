@@ -39,7 +39,7 @@ class Panel:
         return [replace(self._on_clock(t), first_channel=ids[n]) for n, t in self.series.items()]
 
     def _on_clock(self, track: Track) -> Track:
-        """On the wall clock: the hour that spring skips is a gap, and autumn's second is left out."""
+        """The hour that spring skips becomes a gap, and autumn's repeat is left out."""
         if not (self.calendar.slack and track.steps):
             return replace(track, start=int(self.calendar.clock([track.start])[0]))
         covered = (
@@ -80,7 +80,7 @@ def make_panel(table: pd.DataFrame, layout: Layout, fitted: Calendar | None = No
             absent.append((start + first, grid.shape[1] - len(steps)))
         seen = np.isfinite(grid[:width])
         # With covariates, the rows after the last target value are the future, not a gap.
-        stop = grid.shape[1] - (seen.any(axis=0)[::-1].argmax() if columns.known else 0)
+        stop = grid.shape[1] - (np.flip(seen.any(axis=0)).argmax() if columns.known else 0)
         for number, target in enumerate(columns.targets):
             name = (
                 target

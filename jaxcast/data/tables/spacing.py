@@ -104,7 +104,7 @@ def _candidates(times: pd.Index) -> Iterator[Calendar]:
     if np.median(np.diff(instants)) > DAY // 24:
         kinds.reverse()
     for kind, units in kinds:
-        differences = np.diff(np.unique(units))
+        differences: Any = np.diff(np.unique(units))
         nearest = _ROUND_STEPS[np.abs(_ROUND_STEPS / np.median(differences) - 1).argmin()]
         is_round = abs(nearest / np.median(differences) - 1) < JITTER
         for step in [int(nearest)] * bool(is_round) + _steps(differences):
@@ -112,7 +112,7 @@ def _candidates(times: pd.Index) -> Iterator[Calendar]:
             offset = _most_common(offsets)
             if np.mean(offsets == offset) < 0.5 or min(offset, step - offset) < step / 100:
                 offset = 0  # Jitter around round times.
-            origin = int(round((int(units[0]) - offset) / step)) * step + offset
+            origin = round((int(units[0]) - offset) / step) * step + offset
             yield Calendar(kind, step, origin, zone)
 
 

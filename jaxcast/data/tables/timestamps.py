@@ -14,11 +14,13 @@ from jaxcast.data.tables.spacing import fullness
 from jaxcast.errors import JaxcastError
 
 CLOCK = (
-    r"(?P<hour>\d{1,2})(?:[:.h](?P<minute>\d\d)(?:[:.](?P<second>\d\d(?:[.,]\d+)?))?|(?= ?[ap]\.?m))"
+    r"(?P<hour>\d{1,2})"
+    r"(?:[:.h](?P<minute>\d\d)(?:[:.](?P<second>\d\d(?:[.,]\d+)?))?|(?= ?[ap]\.?m))"
     r" ?(?P<half>[ap])?(?:\.?m\.?)?"
 )
 _STAMP = re.compile(
-    rf"^(?P<date>.+?)(?:(?:t|[ ,_]+(?:at )?){CLOCK} ?(?P<zone>z|(?:utc|gmt)?[+-]\d\d:?(?:\d\d)?|utc|gmt)?)?$"
+    rf"^(?P<date>.+?)(?:(?:t|[ ,_]+(?:at )?){CLOCK} ?"
+    r"(?P<zone>z|(?:utc|gmt)?[+-]\d\d:?(?:\d\d)?|utc|gmt)?)?$"
 )
 _WORDS_TO_DROP = r"\b(mon|tue|wed|thu|fri|sat|sun)[a-z]*\b|(?<=\d)(st|nd|rd|th)\b"
 _DATE_FORMATS = (

@@ -85,7 +85,7 @@ def plot_by_channel(names: Sequence[object], errors: Mapping[str, Any], label: s
     for number, (name, values) in enumerate(columns.items()):
         places = np.arange(len(order)) + (number + 0.5) * thickness - 0.4
         panel.barh(places, values[order], thickness, color=style.COLOURS[name], label=name)
-    panel.set_yticks(range(len(order)), [style.literal(names[number], 20) for number in order])
+    panel.set_yticks(range(len(order)), [style.literal(names[int(number)], 20) for number in order])
     panel.invert_yaxis()
     shown = f" (the 8 worst and 4 best of {len(names)})" if len(order) < len(names) else ""
     panel.set_xlabel(label + shown)

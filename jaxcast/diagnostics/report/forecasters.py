@@ -27,7 +27,7 @@ def backtest_page(folder: Path, own: object) -> Page:
         dict(iter(backtest.scores(by).groupby("model"))) for by in ("lead", "unique_id")
     )
     by_lead = {model: scores.sort_values("lead") for model, scores in by_lead.items()}
-    levels = [name.partition("_")[2] for name in by_lead[MODEL].filter(like="coverage_")]
+    levels = [str(name).partition("_")[2] for name in by_lead[MODEL].filter(like="coverage_")]
     cards = [
         Card(
             "Forecasts",
@@ -79,7 +79,10 @@ def forecaster_page(folder: Path, own: object) -> Page:
     table = pd.DataFrame(
         {"weight": f"{m.weight:.0%}", "model": describe_member(m)} for m in members
     )
-    lead = f"{len(blend.names)} series, step {history.calendar.describe_step()}, horizon {forecaster.horizon}."
+    lead = (
+        f"{len(blend.names)} series, step {history.calendar.describe_step()}, "
+        f"horizon {forecaster.horizon}."
+    )
     widths = {m: blend.calibrations[m].offset(0.9)[: forecaster.horizon] for m in (MODEL, NAIVE)}
     cards = [
         Card(

@@ -110,7 +110,10 @@ def fern_cards(probe: Probe) -> list[Card]:
     ]
     moduli, angles = diagnostics.koopman_blocks(probe)
     if len(moduli):
-        caption = "K starts as the identity. Each block stretches a pair of axes by its squared modulus, and turns it by its angle."
+        caption = (
+            "K starts as the identity. Each block stretches a pair of axes by its squared "
+            "modulus, and turns it by its angle."
+        )
         cards.append(Card("Blocks of K", plots.plot_koopman(moduli, angles), caption))
     return cards
 

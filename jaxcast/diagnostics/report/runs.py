@@ -34,7 +34,10 @@ def run_page(folder: Path, own: object) -> Page:
         if has_ellipsoids(probe):
             cards = models.trajectory_cards(probe, examples, splits) + models.fern_cards(probe)
             sections["Geometry"] = cards
-    lead = f"Run {folder.resolve().name}: lookback {experiment.lookback}, horizon {experiment.horizon}, seed {experiment.seed}."
+    lead = (
+        f"Run {folder.resolve().name}: lookback {experiment.lookback}, horizon "
+        f"{experiment.horizon}, seed {experiment.seed}."
+    )
     return Page(f"{type(experiment.model).__name__} on {experiment.data_name}", lead, sections)
 
 
@@ -60,7 +63,8 @@ def _summary(run: Run, probe: Probe) -> list[Card]:
         "recipe": settings.describe(experiment.train),
         "parameters": f"{metrics['parameters']:,}",
         "MACs": f"{diagnostics.multiply_accumulates(probe):,}",
-        "training": f"{sum(metrics['epoch_seconds']):.1f} s in {len(metrics['epoch_seconds'])} epochs",
+        "training": f"{sum(metrics['epoch_seconds']):.1f} s in "
+        "{len(metrics['epoch_seconds'])} epochs",
     }
     return [
         Card(
@@ -72,7 +76,8 @@ def _summary(run: Run, probe: Probe) -> list[Card]:
         Card(
             "Cost",
             cost,
-            "MACs are the multiply-accumulates of one window at the trained horizon. The time includes compilation.",
+            "MACs are the multiply-accumulates of one window at the trained horizon. "
+            "The time includes compilation.",
         ),
     ]
 
@@ -104,7 +109,8 @@ def _forecast_cards(run: Run, examples: diagnostics.Examples) -> list[Card]:
             plots.plot_by_lead(
                 coverage, "truth inside", [level / 100 for level in examples.intervals]
             ),
-            "Honest intervals follow the dashed lines: below them they are too narrow, above too wide.",
+            "Honest intervals follow the dashed lines: below them they are "
+            "too narrow, above too wide.",
         ),
         Card(
             "Error by channel",
@@ -119,7 +125,10 @@ def _forecast_cards(run: Run, examples: diagnostics.Examples) -> list[Card]:
         ),
     ]
     if history:
-        caption = "The orange dot is the epoch whose weights were kept. A validation score that rises while the loss falls is overfitting."
+        caption = (
+            "The orange dot is the epoch whose weights were kept. A validation score that "
+            "rises while the loss falls is overfitting."
+        )
         cards.append(Card("Training", plots.plot_training(history), caption))
     return cards
 
@@ -128,7 +137,7 @@ def sweep_page(folder: Path, own: object) -> Page:
     metrics = storage.read_marker(folder / sweep.MARKER, sweep.FORMAT_VERSION, "sweep")["metrics"]
     if not (folder / "results.csv").exists():
         raise JaxcastError(f"the sweep in {folder} is not finished; run its command again")
-    text = dict.fromkeys(("row", "data", "seed", "published"), unescape_formula)
+    text: Any = dict.fromkeys(("row", "data", "seed", "published"), unescape_formula)
     results = pd.read_csv(folder / "results.csv", converters=text)
     caption = f"Test {' / '.join(metrics)}: the mean over seeds ± their standard deviation."
     finished = results[results["status"] == "finished"]
