@@ -17,7 +17,9 @@ def format_scores(metrics: dict[str, Any]) -> str:
     return "\n".join(lines)
 
 
-def _cell(value: float | None) -> str:
+def _cell(value: Any) -> str:
+    if isinstance(value, list):
+        return " and ".join(map(_cell, value))
     if value is None or not math.isfinite(value):
         return "diverged"
     return str(value) if isinstance(value, int) else f"{value:.4g}"

@@ -15,7 +15,8 @@ from jaxcast.models.base import Model
 from jaxcast.types import Variables
 
 LEVELS = (80, 95)
-SAMPLES = 40
+SAMPLES = 39
+"""With 39, the bounds of both intervals fall exactly on samples."""
 SAMPLED_PATHS = 1200
 """Sampling costs SAMPLES times a point forecast, so it covers an even subset of the windows."""
 
@@ -36,15 +37,20 @@ def path_quantiles(paths: Paths, quantiles: Sequence[float]) -> Float[np.ndarray
     return ordered[below] * (1 - share) + ordered[above] * share
 
 
-def widen(paths: Paths, factor: float) -> Paths:
-    median = path_quantiles(paths, [0.5])
-    return median + np.float32(factor) * (paths - median)
+def widen(paths: Paths, factors: Sequence[float]) -> Paths:
+    """Sorted paths, whose intervals at LEVELS are wider by `factors` and others in proportion."""
+    ordered, median = np.sort(paths, axis=0), path_quantiles(paths, [0.5])
+    level = 200 * np.abs(np.arange(1, len(paths) + 1) / (len(paths) + 1) - 0.5)
+    factor = np.interp(level, LEVELS, factors).astype(paths.dtype)
+    return np.sort(
+        median + factor.reshape(-1, *[1] * (paths.ndim - 1)) * (ordered - median), axis=0
+    )
 
 
-def find_widening(model: Model, variables: Variables, windows: Windows) -> float:
-    """The one factor by which sample paths must spread to cover held-out windows as they should.
+def find_widening(model: Model, variables: Variables, windows: Windows) -> list[float]:
+    """For each of LEVELS, how much wider its interval must be to cover held-out windows.
 
-    Likelihood sizes the ellipsoids by the training errors, which are a little too small.
+    Likelihood fits a Gaussian to the training errors; fresh errors have heavier tails.
     """
     windows = _sampled(windows)
     paths, truth = predict(model, variables, windows, SAMPLES), windows.truth(windows.horizon)
@@ -53,11 +59,11 @@ def find_widening(model: Model, variables: Variables, windows: Windows) -> float
         lower, median, upper = path_quantiles(paths, [0.5 - level / 200, 0.5, 0.5 + level / 200])
         reach = np.where(truth > median, upper - median, median - lower)
         factors.append(np.nanquantile(np.abs(truth - median) / (reach + 1e-12), level / 100))
-    return float(np.exp(np.log(factors).mean()))
+    return [float(factor) for factor in factors]
 
 
 def score_spread(
-    model: Model, variables: Variables, windows: Windows, units: Units, widening: float
+    model: Model, variables: Variables, windows: Windows, units: Units, widening: Sequence[float]
 ) -> dict[str, Any]:
     """CRPS and coverage, and the point forecast's MAE on the same windows."""
     windows = _sampled(windows)

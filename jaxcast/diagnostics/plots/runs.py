@@ -66,6 +66,8 @@ def plot_by_lead(curves: Mapping[str, Any], label: str, targets: Sequence[float]
     if targets:
         panel.set_ylim(min(panel.get_ylim()[0], 0.5), 1.01)
         panel.yaxis.set_major_formatter(PercentFormatter(1, decimals=0))
+    elif label == "MSE" and panel.dataLim.y1 > 1000 * panel.dataLim.y0 > 0:
+        panel.set_yscale("log")
     else:
         panel.set_ylim(bottom=min(panel.dataLim.y0, 0))
     panel.set(xlabel="steps ahead", ylabel=label)

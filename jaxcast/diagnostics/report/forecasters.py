@@ -2,8 +2,6 @@
 
 from pathlib import Path
 
-import pandas as pd
-
 from jaxcast import runtime
 from jaxcast.diagnostics import Probe, plots
 from jaxcast.diagnostics.geometry import has_ellipsoids
@@ -60,7 +58,7 @@ def backtest_page(folder: Path, own: object) -> Page:
         cards.append(Card("Coverage by lead time", figure, caption))
     scores = Card(
         "Scores",
-        backtest.scores().reset_index(),
+        backtest.scores().rename(columns=_heading).reset_index(),
         "Means over series. MASE is the MAE over that of repeating the day, or cycle, before in "
         "the training rows. Coverage is the share of true values inside an interval.",
     )
@@ -71,14 +69,16 @@ def backtest_page(folder: Path, own: object) -> Page:
     )
 
 
+def _heading(score: str) -> str:
+    return score.replace("coverage_", "in ") + "%" if "_" in score else score.upper()
+
+
 @runtime.precision("float32")
 def forecaster_page(folder: Path, own: object) -> Page:
     forecaster = Forecaster.load(folder, own)
     blend, history = forecaster.blend, forecaster.history
     members = sorted(blend.members, key=lambda member: -member.weight)
-    table = pd.DataFrame(
-        {"weight": f"{m.weight:.0%}", "model": describe_member(m)} for m in members
-    )
+    table = {describe_member(member): f"{member.weight:.0%}" for member in members}
     lead = (
         f"{len(blend.names)} series, step {history.calendar.describe_step()}, "
         f"horizon {forecaster.horizon}."
@@ -87,7 +87,7 @@ def forecaster_page(folder: Path, own: object) -> Page:
     cards = [
         Card(
             "Interval width",
-            plots.plot_by_lead(widths, "80% half-width / usual change"),
+            plots.plot_by_lead(widths, "half-width of the 80% interval"),
             "From held-out errors, in units of a series' mean change over one cycle. The lower "
             "line belongs to the more accurate forecast.",
         )

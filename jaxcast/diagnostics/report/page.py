@@ -24,7 +24,8 @@ figcaption, .lead { color: #56606b; font-size: .9rem } figcaption { margin-top: 
 .scroll { overflow-x: auto }
 table { border-collapse: collapse; font-size: .9rem; font-variant-numeric: tabular-nums }
 th, td { text-align: left; padding: 4px 18px 4px 0; border-bottom: 1px solid #eceef1 }
-th, td { white-space: nowrap } .wrap td:last-child { white-space: normal; overflow-wrap: anywhere }
+.scroll th, .scroll td { white-space: nowrap } .wrap td { overflow-wrap: break-word }
+@media (max-width: 560px) { table { font-size: .74rem } th, td { padding-right: 7px } }
 """
 _POLICY = "default-src 'none'; img-src data:; style-src 'unsafe-inline'"
 

@@ -47,7 +47,7 @@ def _summary(run: Run, probe: Probe) -> list[Card]:
         {
             "": name.replace("_", " "),
             **{k.upper(): x[k] for k in ("mse", "mae", "swd", "ept")},
-            "windows": x["windows"],
+            "n": x["windows"],
         }
         for name, x in metrics.items()
         if isinstance(x, dict)
@@ -64,13 +64,14 @@ def _summary(run: Run, probe: Probe) -> list[Card]:
         "parameters": f"{metrics['parameters']:,}",
         "MACs": f"{diagnostics.multiply_accumulates(probe):,}",
         "training": f"{sum(metrics['epoch_seconds']):.1f} s in "
-        "{len(metrics['epoch_seconds'])} epochs",
+        f"{len(metrics['epoch_seconds'])} epochs",
     }
     return [
         Card(
             "Scores",
             pd.DataFrame(rows).astype({"MSE": float, "MAE": float, "SWD": float}),
-            f"In {metrics['scale']} units; seasonal naive is scored on the test windows. Lower is "
+            f"In {metrics['scale']} units; n counts windows, and seasonal naive "
+            "has the test windows. Lower is "
             f"better, except for EPT: the steps before the error exceeds one deviation.{note}",
         ),
         Card(
