@@ -56,7 +56,7 @@ SAME = {
     "tabs": (csv(sep="\t"), ""),
     "title": ("Meter export\nPeriod: 2024, hourly\n\n" + TEXT, "skipped 3 lines"),
     "padded title": ("Export,,\nYear,2024,\n" + TEXT, "skipped 2 lines"),
-    "units": (HEADER + ",(kW),(l/s)\n" + "".join(LINES), ""),
+    "units": (HEADER + ",kW,l/s\n" + "".join(LINES), ""),
     "no header": ("".join(LINES), ""),
     "footer": (TEXT + "\nTotal,1,2\n", "totals"),
     "bom and crlf": (TEXT.replace("\n", "\r\n").encode("utf-8-sig"), ""),
@@ -121,7 +121,7 @@ REFUSED = {
     "changing offsets": (csv(BERLIN), "--timezone"),
     "same name twice": (TEXT.replace("pond", "mill"), "two columns"),
     "empty": ("", "empty"),
-    "header alone": (HEADER, "no column of numbers"),
+    "header alone": (HEADER, "no rows with numbers"),
 }
 
 

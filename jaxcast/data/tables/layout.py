@@ -191,7 +191,7 @@ def _without_blank_rows(table: pd.DataFrame, time_names: list[Any]) -> pd.DataFr
     time = table[time_names[0]]
     untimed = is_blank(time).to_numpy(copy=True)
     if is_text(time):
-        is_label = time.astype("str").str.match(r"\W*(?i:[a-z]{2,})", na=False).to_numpy(bool)
+        is_label = time.astype("str").str.match(r"\W*(?i:[a-z]{2,})|\W+$", na=False).to_numpy(bool)
         is_label = is_label & (is_label.mean() < 0.5)
         footer = np.flip(np.logical_and.accumulate(np.flip(untimed | is_label)))
         if (footer & is_label).any():

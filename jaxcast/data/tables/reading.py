@@ -116,7 +116,7 @@ def _with_header(cells: pd.DataFrame) -> pd.DataFrame:
         n for n in range(cells.shape[1]) if 2 * sum(_is_data(r[n]) for r in body) > len(body)
     ]
     if not numeric:
-        raise JaxcastError("found no column of numbers or dates; check the file's separator")
+        raise JaxcastError("found no rows with numbers or dates in a column of their own")
     start = next(n for n, row in enumerate(top) if _is_data(row[numeric[0]]))
     # Of the rows above the data, the header is the fullest that names the numeric columns.
     fullness = [sum(bool(row[n]) and not _is_unit(row[n]) for n in numeric) for row in top[:start]]
@@ -128,8 +128,8 @@ def _with_header(cells: pd.DataFrame) -> pd.DataFrame:
         names = [str(unescape_formula(name)) for name in top[header]]
         if header:
             logger.info("skipped %d lines above the header", header)
-    while any(map(_is_unit, top[header + 1])) and header + 1 < start:
-        header += 1
+    while header + 1 < start and not any(_is_data(top[header + 1][n]) for n in numeric):
+        header += 1  # A row of units.
 
     table = cells.iloc[header + 1 :]
     table = table[table[numeric[0]] != names[numeric[0]]] if names[numeric[0]] else table
