@@ -22,6 +22,7 @@ def baseline(name: str, like: Experiment, **changes: Any) -> Experiment:
     squared = {
         "train__loss": "mse",
         "train__horizon_decay": 0,
+        "train__criterion": "loss",
         "train__max_validation_windows": 512,
     }
     return experiment(f"{name}_etth1", **(protocol | squared | changes))
@@ -38,6 +39,7 @@ def paloma(data: str, **changes: Any) -> Experiment:
     if data == "etth1":
         return experiment("paloma_etth1", **changes)
     recipe = {"model__dropout": 0.3, "train__learning_rate": 4e-3, "train__horizon_decay": 0.35}
+    recipe |= {"train__max_epochs": 4, "train__criterion": "loss"}
     if data.startswith("ettm"):
         recipe |= {"train__batch_size": 128}
     elif data == "weather":

@@ -8,5 +8,7 @@ from jaxcast.training import Recipe
 experiment = Experiment(
     model=Paloma(width=128, dropout=0.5),
     data=Benchmark("etth1"),
-    train=Recipe(max_epochs=4, batch_size=64, learning_rate=2e-3, horizon_decay=0.5),
+    train=Recipe(
+        max_epochs=8, batch_size=64, learning_rate=1.2e-3, horizon_decay=0.5, criterion="mse"
+    ),
 )

@@ -17,9 +17,7 @@ def format_scores(metrics: dict[str, Any]) -> str:
     return "\n".join(lines)
 
 
-def _cell(value: Any) -> str:
-    if isinstance(value, list):
-        return " and ".join(map(_cell, value))
+def _cell(value: float | None) -> str:
     if value is None or not math.isfinite(value):
         return "diverged"
     return str(value) if isinstance(value, int) else f"{value:.4g}"

@@ -44,7 +44,8 @@ def forecast_examples(run: Run, rows: int = 4000) -> Examples:
     Intervals come from the model's own sample paths if it has any, and then `rows` is cut tenfold;
     otherwise from its errors on the validation windows.
     """
-    widening = run.folder.read("metrics")["test"].get("widening")
+    scores = run.folder.read("metrics")["test"]
+    widening = [scores[name] for level in LEVELS if (name := f"widening_{level}") in scores]
     probe = Probe.of_run(run).at_most(rows // 10 if widening else rows)
     windows = probe.windows
     forecast, truth = predict(probe.model, probe.variables, windows), windows.truth(windows.horizon)

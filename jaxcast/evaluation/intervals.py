@@ -81,7 +81,8 @@ def score_spread(
             bounds = path_quantiles(samples, [0.5 - level / 200, 0.5 + level / 200])
             flat: Any = (x.ravel() for x in (*bounds, truth, observed))
             scores[f"{prefix}coverage_{level}"] = float(metrics.coverage(*flat))
-    return {**scores, "widening": widening, "sampled_windows": len(windows)}
+    scores |= {f"widening_{level}": factor for level, factor in zip(LEVELS, widening, strict=True)}
+    return {**scores, "sampled_windows": len(windows)}
 
 
 _crps: Any = runtime.jit()(metrics.crps)
