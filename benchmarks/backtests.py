@@ -24,6 +24,11 @@ def benchmark(name: str) -> pd.DataFrame:
     return pd.DataFrame(values, pd.date_range(start, periods=len(values), freq=pd.Timedelta(step)))
 
 
+def sensors() -> pd.DataFrame:
+    """Three weeks of eight road sensors, with no timestamps."""
+    return pd.DataFrame(Benchmark("pems08").load().splits["train"][0].values[:8, : 21 * 288].T)
+
+
 def victoria(step: str) -> pd.Series:
     rows = pd.read_csv(FOLDER / "vic_electricity.csv", parse_dates=["Date"], index_col="Date")
     return rows["Demand"].resample(step).mean()
@@ -39,7 +44,6 @@ BACKTESTS = {
         {**VICTORIA, "known": ["Temperature", "Holiday"]},
     ),
     "m4-hourly": lambda: (FOLDER / "m4_hourly.parquet", 48, 1, {}),
-    # No default was tuned on those below.
     "air-quality": lambda: (
         FOLDER / "AirQualityUCI.csv",
         24,
@@ -52,6 +56,14 @@ BACKTESTS = {
     "etth1-6-hourly": lambda: (benchmark("etth1").resample("6h").mean(), 12, 25, {}),
     "victoria-daily": lambda: (victoria("D"), 14, 12, {}),
     "victoria-weekly": lambda: (victoria("W"), 4, 6, {}),
+    "pems08-5min": lambda: (sensors(), 12, 100, {}),
+    "etth2-hourly-8-weeks": lambda: (benchmark("etth2")[:1344], 24, 14, {}),
+    "weather-3-hourly": lambda: (
+        benchmark("weather").iloc[:, :6].resample("3h").mean(),
+        16,
+        20,
+        {},
+    ),
     "laser": lambda: (FOLDER / "santafe_laser.txt", 20, 50, {}),
     "laser-linear": lambda: (FOLDER / "santafe_laser.txt", 20, 50, {"model": "linear"}),
 }

@@ -11,24 +11,18 @@ import time
 from pathlib import Path
 
 import pandas as pd
+from our_side import our_epoch, problem_of
 from timing import ROOT, race, report
 
 from jaxcast import Forecaster
 from jaxcast.data import Benchmark
-from jaxcast.experiment import load_config
-from jaxcast.experiment.problem import Problem
-from jaxcast.training.loop import start_training, train_epochs
 
 BATCH, STEPS, BACKTEST_STEPS = 32, 20, 1000
 
 
 def step_seconds(name: str) -> float:
     changes = {"train.batch_size": BATCH, "train.max_epoch_steps": STEPS}
-    experiment = load_config(ROOT / f"experiments/{name.lower()}_etth1.py").override(changes)
-    problem = Problem(experiment, experiment.data.load())
-    setup = (problem.model, experiment.train, problem.windows("train"), 0)
-    start = start_training(*setup)
-    return race({name: lambda: next(train_epochs(*setup, start))}, 3)[name] / STEPS
+    return race({name: our_epoch(problem_of(f"{name.lower()}_etth1", changes))}, 3)[name] / STEPS
 
 
 def main() -> None:

@@ -4,7 +4,6 @@ import json
 import os
 import statistics
 import tempfile
-from collections.abc import Callable
 from pathlib import Path
 
 os.environ.setdefault("XLA_PYTHON_CLIENT_PREALLOCATE", "false")  # Leave PyTorch some GPU memory.
@@ -12,6 +11,7 @@ os.environ.setdefault("XLA_PYTHON_CLIENT_PREALLOCATE", "false")  # Leave PyTorch
 import jax
 import numpy as np
 import torch
+from our_side import our_epoch, problem_of
 from timing import ROOT, race, report, run_process
 from torch_fern import TorchFern
 from torch_paloma import TorchPaloma, WindowSet, compiled_epoch, compiled_scoring, eager_epoch
@@ -19,26 +19,12 @@ from torch_paloma import TorchPaloma, WindowSet, compiled_epoch, compiled_scorin
 from jaxcast import runtime
 from jaxcast.evaluation.predict import forecast_batches
 from jaxcast.evaluation.scores import mean_loss
-from jaxcast.experiment import Experiment, load_config
 from jaxcast.experiment.problem import Problem
-from jaxcast.training.loop import start_training, train_epochs
+from jaxcast.training.loop import start_training
 
 DEVICE = "cuda" if jax.default_backend() == "gpu" else "cpu"
 HARNESS_EPOCHS = 26
 """The PyTorch research harness takes as long for its whole run as this many eager epochs."""
-
-
-def problem_of(name: str, changes: dict | None = None) -> Problem:
-    experiment: Experiment = load_config(ROOT / "experiments" / f"{name}.py").override(
-        changes or {}
-    )
-    return Problem(experiment, experiment.data.load())
-
-
-def our_epoch(problem: Problem) -> Callable[[], object]:
-    setup = (problem.model, problem.experiment.train, problem.windows("train"), 0)
-    start = start_training(*setup)
-    return lambda: next(train_epochs(*setup, start))
 
 
 def torch_windows(problem: Problem, split: str) -> WindowSet:
@@ -148,6 +134,8 @@ def main() -> None:
     published = problem_of("paloma_etth1_published")
     seconds = race_paloma("Paloma, ETTh1, a step", published, rounds=7, eager=True)
     matrix_products(published)
+    three = race({"jaxcast": our_epoch(published), "3 seeds at once": our_epoch(published, 3)}, 2)
+    report("Paloma, ETTh1, an epoch", three)
     whole_process(HARNESS_EPOCHS * seconds["eager"])
     race_scoring(published)
     race_fern()

@@ -185,3 +185,37 @@ def test_the_commands(command, refused, tmp_path):
     assert "did you mean '--horizon'" in refused("forecast", file, "--horizn", 12)
     assert "did you mean 'mill'" in refused("forecast", *words, "--target", "mil")
     assert "fewer windows" in refused("backtest", *words, "--windows", 50)
+
+
+def test_an_update_with_corrections_loses_no_history():
+    model = Forecaster(24, model="linear").fit(DATA[:690])
+    model.update(pd.concat([DATA[100:105].assign(mill=1.0), DATA[690:]]), train=False)
+    expected = DATA["mill"].mask(DATA.index.isin(range(100, 105)), 1.0)
+    np.testing.assert_array_equal(model.history.series["mill"].values[0], expected)
+
+
+def test_times_filled_in_ahead_are_forecast():
+    ahead = pd.concat([DATA, meter(724)[700:][["time"]]])
+    model = Forecaster(24, model="linear")
+    assert model.fit(ahead).predict()["ds"][0] == ahead["time"][700]
+    assert model.cross_validation(ahead)["y"].notna().all()
+
+
+def test_intervals_from_a_handful_of_rows_still_cover():
+    draws = np.random.default_rng(0).normal(size=(60, 11))
+    forecasts = [
+        Forecaster(1, model="linear").fit(pd.Series(x[:10])).predict(level=[95]) for x in draws
+    ]
+    rows = pd.concat(forecasts, ignore_index=True)
+    assert (
+        pd.Series(draws[:, 10]).between(rows["jaxcast-lo-95"], rows["jaxcast-hi-95"]).mean() > 0.85
+    )
+
+
+def test_a_backtest_gives_way_to_naive_once_the_cycle_changes():
+    data = meter(1300)
+    data.loc[700:, "mill"] = 100 + 80 * peak(pd.DatetimeIndex(data["time"][700:]), 3)
+    data["pond"] = data["mill"] / 2
+    rows = Forecaster(24, steps=50).cross_validation(data, 25).tail(10 * 24)
+    errors = rows[["jaxcast", "SeasonalNaive"]].sub(rows["y"], axis=0).abs().mean()
+    assert errors["jaxcast"] < errors["SeasonalNaive"] + 0.1

@@ -75,7 +75,7 @@ def test_contract(model, tmp_path):
 
     # Its training lowers for accelerators, with no call back to the host.
     state = initial_state(model, recipe, windows, 0)
-    epoch = jax.jit(functools.partial(scan_steps.__wrapped__, model, recipe, TASK))
+    epoch = jax.jit(functools.partial(scan_steps, model, recipe, TASK))
     batches = (windows.origins[:8].reshape(2, 4), np.ones(2, np.float32), 0)
     lowered = jax.export.export(epoch, platforms=["cuda", "tpu"])(state, windows.tape, *batches)
     assert "callback" not in lowered.mlir_module()

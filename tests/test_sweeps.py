@@ -4,7 +4,7 @@ import pytest
 from samples import ROOT, TINY, same_weights, write_config
 
 from jaxcast.experiment import Grid, Run, Sweep, load_config, run_experiment, run_sweep
-from jaxcast.training.step import scan_steps
+from jaxcast.training.recipe import make_optimizer
 
 RATES = [1e-5, 1e-2, 1e30]
 
@@ -40,7 +40,7 @@ def test_a_sweep_selects_survives_failures_and_skips_finished_runs(tmp_path, mon
 
 
 def test_seeds_share_a_compilation_and_rollouts_share_a_training(tmp_path, monkeypatch):
-    traces, optimizer = [], scan_steps.__wrapped__.__globals__["make_optimizer"]
+    traces, optimizer = [], make_optimizer
     base = TINY.override({"rollout": 24, "model.width": 10})
     monkeypatch.setattr(
         "jaxcast.training.step.make_optimizer", lambda r: traces.append(r) or optimizer(r)
@@ -52,6 +52,15 @@ def test_seeds_share_a_compilation_and_rollouts_share_a_training(tmp_path, monke
     run_experiment(base.override({"horizon": 60, "seed": 1}), tmp_path / "alone")
     swept = Run.load(tmp_path / "s" / "runs" / results["run"].iloc[-1])
     assert same_weights(swept.variables, Run.load(tmp_path / "alone").variables)
+
+
+def test_seeds_trained_together_score_as_they_do_alone(tmp_path, caplog):
+    caplog.set_level("INFO", "jaxcast")
+    sweep = Sweep([Grid("x", TINY, {"seed": [0, 1]})])
+    together = run_sweep(sweep, tmp_path / "together", seeds_together=True)
+    assert caplog.text.count("after epoch 3") == 2
+    alone = run_sweep(sweep, tmp_path / "alone")
+    np.testing.assert_allclose(together["test_mse"], alone["test_mse"], rtol=1e-3)
 
 
 @pytest.mark.parametrize(

@@ -182,3 +182,42 @@ def test_a_bare_column_of_numbers(read):
     panel = read("86 \n 141\n\n 95\n41\n")
     np.testing.assert_array_equal(panel.series["y"].values[0], [86, 141, np.nan, 95, 41])
     assert read("level\n1,5\n2,25\n3,5\n").series["level"].values[0].tolist() == [1.5, 2.25, 3.5]
+
+
+DAYS = pd.date_range("2020-01-01", periods=48, freq="D")
+VALUES = np.random.default_rng(0).normal(size=48)
+STORES = pd.DataFrame({"order_date": DAYS[:24].repeat(2), "store": ["a", "b"] * 24, "v": VALUES})
+FRAMES = {
+    "numbered weeks": (
+        {"store": np.repeat(["a", "b"], 24), "week": [*range(1, 25)] * 2},
+        "1",
+        ["a", "b"],
+    ),
+    "date and hour": ({"date": DAYS[:2].repeat(24), "hour": [*range(24)] * 2}, "1 h", ["v"]),
+    "year and quarter": (
+        {"year": np.arange(48) // 4 + 2000, "quarter": [1, 2, 3, 4] * 12},
+        "3 months",
+        ["v"],
+    ),
+    "year and week": ({"year": 2021, "week": range(1, 49)}, "1 week", ["v"]),
+    "a time that is data": (
+        {"date": DAYS, "sunrise": [f"07:{59 - n:02}" for n in range(48)]},
+        "1 day",
+        ["v"],
+    ),
+    "filtered": (STORES[STORES["store"] == "b"], "1 day", ["v"]),
+    "pivoted": (STORES.pivot(index="order_date", columns="store"), "1 day", ["v/a", "v/b"]),
+}
+
+
+@pytest.mark.parametrize("kind", FRAMES)
+def test_frames_as_analysts_build_them(kind):
+    columns, step, names = FRAMES[kind]
+    frame = pd.DataFrame({**columns, "v": VALUES}) if isinstance(columns, dict) else columns
+    panel = make_panel(frame, Layout())
+    assert (panel.calendar.describe_step(), list(panel.series)) == (step, names)
+
+
+def test_two_digit_years_lie_in_the_past(read):
+    frame = pd.DataFrame({"month": pd.date_range("1960-01", periods=600, freq="MS"), "y": 1.5})
+    assert read(csv(frame, date_format="%b-%y")).calendar.time(599) == pd.Timestamp("2009-12")

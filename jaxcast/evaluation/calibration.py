@@ -6,6 +6,7 @@ from typing import Self
 
 import numpy as np
 from jaxtyping import Float
+from scipy.special import ndtri, stdtrit
 
 
 @dataclass(frozen=True)
@@ -29,10 +30,15 @@ class Calibration:
     def offset(self, quantile: float) -> Float[np.ndarray, " horizon"]:
         """What to add to a point forecast, in units of its window's scale, for this quantile."""
         sizes, factors = self._fit
-        rank = np.ceil(abs(2 * quantile - 1) * (len(factors) + 1)) - 1
-        factor = factors[int(np.clip(rank, 0, len(factors) - 1))]
-        # Few windows show less than the full range of errors, and also chose the model.
-        caution = np.sqrt(1 + 2 / self.independent)
+        if quantile == 0.5:
+            return np.zeros_like(sizes)
+        upper, count = max(quantile, 1 - quantile), len(factors)
+        rank = int(np.ceil((2 * upper - 1) * (count + 1) - 1e-9))
+        factor = factors[min(max(rank, 1), count) - 1]
+        if rank > count:  # Beyond the largest error seen, go on as a Gaussian would.
+            factor *= ndtri(upper) / ndtri(0.5 + count / (2 * count + 2))
+        # Few windows give an uncertain scale, as in Student's t.
+        caution = stdtrit(self.independent, upper) / ndtri(upper)
         return np.sign(quantile - 0.5) * factor * caution * sizes
 
     @cached_property

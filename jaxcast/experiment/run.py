@@ -1,9 +1,10 @@
 """Training and scoring one experiment in its folder, and opening it again."""
 
+import contextlib
 import json
 import logging
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
@@ -47,22 +48,13 @@ def run_experiment(
     Called again on the same folder, it resumes an unfinished run and leaves a finished one alone.
     `trained_in` names a run with the same `training_key`, whose training is reused.
     """
-    experiment, folder = settings.checked(experiment), RunFolder(Path(out))
-    if folder.is_started:
-        folder.require_same(experiment)
-    problem = Problem(experiment, folder.load_dataset(experiment))
-    with folder.claim(), runtime.precision(experiment.precision):
-        is_started = folder.is_started
-        runtime.require_agreement(experiment.key(), is_started, folder.has_checkpoint)
-        if is_started:
-            folder.require_same(experiment)  # Another command may have started it meanwhile.
-        else:
-            folder.start(experiment, problem.dataset)
+    with _opened(experiment, Path(out)) as (problem, folder):
         if folder.is_finished:
             folder.load_variables()  # A damaged checkpoint should not pass for a finished run.
             logger.info("%s is already finished", folder.path)
             return folder.read("metrics")
-        progress = _train(problem, folder, RunFolder(trained_in or folder.path), on_epoch)
+        seed = problem.experiment.seed
+        progress = _train(problem, {seed: folder}, on_epoch, trained_in)[seed]
         metrics, breakdown = score_problem(problem, progress.best)
         metrics |= {
             "parameters": count_parameters(progress.best),
@@ -75,44 +67,79 @@ def run_experiment(
         return json.loads(storage.to_json(metrics))
 
 
+def train_together(experiments: Sequence[Experiment], outs: Sequence[Path]) -> None:
+    """Train experiments that differ only in their seed at once. `run_experiment` then scores them.
+
+    One small model cannot fill an accelerator, and several can.
+    """
+    with contextlib.ExitStack() as stack:
+        opened = [stack.enter_context(_opened(*run)) for run in zip(experiments, outs, strict=True)]
+        _train(opened[0][0], {problem.experiment.seed: folder for problem, folder in opened})
+
+
+@contextlib.contextmanager
+def _opened(experiment: Experiment, out: Path) -> Iterator[tuple[Problem, RunFolder]]:
+    """Check everything, and only then claim the folder and record the experiment in it."""
+    experiment, folder = settings.checked(experiment), RunFolder(out)
+    if folder.is_started:
+        folder.require_same(experiment)
+    problem = Problem(experiment, folder.load_dataset(experiment))
+    with folder.claim(), runtime.precision(experiment.precision):
+        is_started = folder.is_started
+        runtime.require_agreement(experiment.key(), is_started, folder.has_checkpoint)
+        if is_started:
+            folder.require_same(experiment)  # Another command may have started it meanwhile.
+        else:
+            folder.start(experiment, problem.dataset)
+        yield problem, folder
+
+
 def _train(
     problem: Problem,
-    folder: RunFolder,
-    source: RunFolder,
-    on_epoch: Callable[[Progress], None] | None,
-) -> Progress:
-    model, recipe, seed = problem.model, problem.experiment.train, problem.experiment.seed
+    folders: dict[int, RunFolder],
+    on_epoch: Callable[[Progress], None] | None = None,
+    trained_in: Path | None = None,
+) -> dict[int, Progress]:
+    """A run for each seed, from its checkpoint if it has one."""
+    model, recipe = problem.model, problem.experiment.train
     windows, held_out = (
         problem.windows("train"),
         problem.windows("validation", problem.task.horizon),
     )
     held_out = held_out.at_most(recipe.max_validation_windows or len(held_out))
+    runs = {seed: start_training(model, recipe, windows, seed) for seed in folders}
+    for seed, folder in folders.items():
+        if (source := RunFolder(trained_in or folder.path)).has_checkpoint:
+            runs[seed] = source.load_progress(runs[seed].state)
+            if source == folder:
+                logger.info("resuming %s after epoch %d", folder.path, len(runs[seed].history))
 
     def validate(variables: Variables) -> float:
         return validation_score(forecast_batches(model, variables, held_out), recipe, problem.units)
 
-    progress = start_training(model, recipe, windows, seed)
-    if source.has_checkpoint:
-        progress = source.load_progress(progress.state)
-        if source == folder:
-            logger.info("resuming %s after epoch %d", folder.path, len(progress.history))
+    def save() -> float:
+        for seed, folder in folders.items():
+            folder.save_progress(runs[seed])
+        return time.monotonic()
+
     saved_at = time.monotonic()
     try:
-        for progress in train_epochs(model, recipe, windows, seed, progress, validate):  # noqa: B020
+        for advanced in train_epochs(model, recipe, windows, runs, validate):
+            runs = advanced
             if runtime.as_writer_says(time.monotonic() - saved_at >= SAVE_EVERY_SECONDS):
-                folder.save_progress(progress)
-                saved_at = time.monotonic()
+                saved_at = save()
             if on_epoch:
-                on_epoch(progress)
+                on_epoch(*runs.values())
     except DivergedError as error:
-        folder.save_progress(progress)
-        raise DivergedError(f"{error}. The last good weights are in {folder.path}") from None
+        save()
+        places = ", ".join(str(folder.path) for folder in folders.values())
+        raise DivergedError(f"{error}. The last good weights are in {places}") from None
     except KeyboardInterrupt:
         if jax.process_count() == 1:  # Otherwise the save would wait for the other processes.
-            folder.save_progress(progress)
+            save()
         raise
-    folder.save_progress(progress)
-    return progress
+    save()
+    return runs
 
 
 @dataclass(frozen=True)

@@ -1,11 +1,14 @@
 """Running a sweep: check every cell, run what is missing, and write the results."""
 
+import contextlib
 import functools
 import logging
 from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
+import jax
 import pandas as pd
 
 from jaxcast import storage
@@ -17,7 +20,7 @@ from jaxcast.experiment.folder import RunFolder
 from jaxcast.experiment.grid import Cell, Sweep
 from jaxcast.experiment.problem import Problem
 from jaxcast.experiment.results import Outcome, collect_results
-from jaxcast.experiment.run import run_experiment
+from jaxcast.experiment.run import run_experiment, train_together
 from jaxcast.experiment.tables import write_tables
 
 FORMAT_VERSION = 1
@@ -32,17 +35,22 @@ def run_sweep(
     overrides: Mapping[str, Any] | None = None,
     offline: bool = False,
     scheduler: str | None = None,
+    seeds_together: bool | None = None,
 ) -> pd.DataFrame:
     """Run every cell that is not finished, write the tables, and return one row for each run.
 
-    A run's folder is named by its whole config, so grids that overlap share their runs.
+    A run's folder is named by its whole config, so grids that overlap share their runs. Seeds
+    train together under vmap if `seeds_together`; by default on a local accelerator.
     """
     out, cells = Path(out).resolve(), sweep.cells(overrides)
     outcomes = _check(cells, out, offline)
+    if seeds_together is None:
+        seeds_together = scheduler is None and jax.default_backend() != "cpu"
     families: dict[str, dict[str, Experiment]] = {}
     for experiment in [cell.experiment for cell in cells]:
         if experiment.key() not in outcomes:
-            families.setdefault(experiment.training_key(), {})[experiment.key()] = experiment
+            family = replace(experiment, seed=0) if seeds_together else experiment
+            families.setdefault(family.training_key(), {})[experiment.key()] = experiment
     jobs = [list(family.values()) for family in families.values()]
     names = {
         c.experiment.key(): f"{c.row}, {c.experiment.data_name}, horizon {c.experiment.horizon}"
@@ -108,13 +116,17 @@ def _run_jobs(
 
 
 def _run_family(family: list[Experiment], runs: Path) -> dict[str, Outcome]:
-    """Experiments that share their training, which therefore happens once."""
-    outcomes, trained_in = {}, None
+    """Experiments that differ only in rollout or seed. Each seed is trained once."""
+    firsts = list({experiment.seed: experiment for experiment in reversed(family)}.values())
+    if len(firsts) > 1:
+        with contextlib.suppress(Exception):  # Alone, below, each run reports its own failure.
+            train_together(firsts, [runs / experiment.key() for experiment in firsts])
+    outcomes, trained_in = {}, {}
     for experiment in family:
         folder = runs / experiment.key()
         try:
-            outcomes[folder.name] = Outcome.of(run_experiment(experiment, folder, None, trained_in))
-            trained_in = folder
+            metrics = run_experiment(experiment, folder, None, trained_in.get(experiment.seed))
+            outcomes[folder.name], trained_in[experiment.seed] = Outcome.of(metrics), folder
         except Exception as error:  # A user's model may raise anything; the other runs go on.
             reason = str(error) if isinstance(error, JaxcastError) else repr(error)
             outcomes[folder.name] = Outcome("failed", reason=reason)

@@ -10,9 +10,11 @@ from jaxtyping import Bool, Float
 from jaxcast.data.dataset import Scaler, Track
 from jaxcast.evaluation.calibration import Calibration
 from jaxcast.forecaster.members import Member, Origins
+from jaxcast.forecaster.weights import best_share
 
 MODEL, NAIVE = "jaxcast", "SeasonalNaive"
 MAX_HELD_OUT_ROWS = 8192
+_HEDGE_HORIZONS = 10
 
 Rows = Float[np.ndarray, "row horizon"]
 
@@ -34,6 +36,8 @@ class Blend:
     calibrations: dict[str, Calibration]
     stride: int
     """Steps between the origins of the errors in the calibrations."""
+    hedge: float | None = None
+    """The share by which forecasts move to the naive ones, as later errors come in. None: never."""
 
     @property
     def horizon(self) -> int:
@@ -90,9 +94,13 @@ class Blend:
         return {name: ((truth - x) / scale).astype(np.float32) for name, x in forecasts.items()}
 
     def recalibrated(self, errors: dict[str, Rows]) -> Self:
-        return replace(
-            self, calibrations={n: c.updated(errors[n]) for n, c in self.calibrations.items()}
-        )
+        """With newer errors. If the data has drifted from what was learned, they raise the hedge."""
+        calibrations = {name: old.updated(errors[name]) for name, old in self.calibrations.items()}
+        hedge = self.hedge
+        if hedge is not None and len(errors[MODEL]):
+            rows = -(-_HEDGE_HORIZONS * self.horizon // self.stride) * len(self.names)
+            hedge = best_share(*(calibrations[name].errors[-rows:] for name in (MODEL, NAIVE)))
+        return replace(self, calibrations=calibrations, hedge=hedge)
 
     def trained_further(self, tracks: Sequence[Track], seed: int) -> Self:
         scaled = [self.scaler.apply(track) for track in tracks]

@@ -66,13 +66,15 @@ def learned_candidates(
         max(7 * choices.horizon, long_period, 3 * short_period, 32), room
     )
     short = choices.lookback or min(max(2 * choices.horizon, 2 * short_period, 16), room)
+    is_automatic = model == "auto"
     is_large = sum(track.steps for track in tracks) > 10_000
 
     def member(model: Model, lookback: int, period: int, recipe: Recipe = _ADAM) -> Member:
         task = Task(lookback, horizon, period, channels)
         model.check(task)
-        has_covariates = tracks[0].covariates is not None and not isinstance(model, Linear)
-        return Member(WithCovariates(model) if has_covariates else model, task, recipe)
+        # Beside the networks, the linear models are the quick candidates that ignore covariates.
+        is_plain = tracks[0].covariates is None or (is_automatic and isinstance(model, Linear))
+        return Member(model if is_plain else WithCovariates(model), task, recipe)
 
     def palomas() -> list[Member]:
         # Tables of a series' own need many of its cycles; in a panel of short ones all share one.
@@ -104,7 +106,7 @@ def learned_candidates(
         "fern": lambda: [fern(short, normalize=False), fern(long, normalize=True)],
         "linear": lambda: [member(Linear(ridge), long, short_period) for ridge in (0.003, 0.3)],
     }
-    if model == "auto":
+    if is_automatic:
         return families["paloma" if long_period > 1 else "fern"]() + families["linear"]()
     if isinstance(model, str) and model in families:
         return families[model]()

@@ -96,9 +96,11 @@ def fit_blend(panel: Panel, model: str | Model, choices: Choices) -> Blend:
     }
     # The newest rows now count too: for the weights, and for series that only they describe.
     whole = np.array([mean_change(track, periods[0]) or mean_change(track, 1) for track in tracks])
+    whole[[np.isfinite(track.values).sum() < 2 for track in tracks]] = np.median(whole)
     blend = replace(
         blend, calibrations=calibrations, typical_change=np.where(typical > 0, typical, whole)
     )
+    blend = replace(blend, hedge=0.0 if model == "auto" else None)
     if blend.is_naive.any():
         plain = [repr(name) for name, flag in zip(names, blend.is_naive, strict=True) if flag]
         logger.info("seasonal naive forecasts %s: constant, or too new to learn", listing(plain))

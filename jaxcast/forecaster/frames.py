@@ -9,7 +9,7 @@ import pandas as pd
 from jaxcast.data.dataset import Track
 from jaxcast.data.tables.panel import Panel
 from jaxcast.errors import JaxcastError
-from jaxcast.forecaster.blend import Blend
+from jaxcast.forecaster.blend import MODEL, NAIVE, Blend
 from jaxcast.forecaster.members import Origins
 
 
@@ -48,7 +48,7 @@ def forecast_frame(
 ) -> pd.DataFrame:  # fmt: skip
     """`horizon` rows for each series and each of its `stops`, the ticks at which forecasts begin.
 
-    `calibrations` has, for each forecast, the blend whose errors set its intervals.
+    `calibrations` has, for each forecast, the blend whose errors set its intervals and its hedge.
     """
     tracks = panel.tracks(blend.names)
     origins = clock_origins(panel, tracks, stops)
@@ -64,6 +64,8 @@ def forecast_frame(
     }
     forecasts, scale = blend.forecast(tracks, origins), blend.error_scale(tracks, origins)
     sources = {id(source): source for source in calibrations or [blend]}
+    hedge = np.array([[source.hedge or 0.0] for source in calibrations or [blend]])
+    forecasts[MODEL] += hedge * (forecasts[NAIVE] - forecasts[MODEL])
     for model in models:
         columns[model] = np.take_along_axis(forecasts[model], lead, axis=1).ravel()
         for suffix, quantile in bands.by_suffix().items():

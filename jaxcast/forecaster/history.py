@@ -16,13 +16,29 @@ from jaxcast.errors import JaxcastError
 logger = logging.getLogger(__name__)
 
 
+def without_blank_end(panel: Panel, most: float = np.inf) -> Panel:
+    """Last rows in which no target has a value are times filled in ahead, and not the past."""
+    blank: dict[Any, int] = {}
+    for name, track in panel.series.items():
+        owner = panel.owners[name]
+        blank[owner] = min(blank.get(owner, track.steps), _silence(track))
+    blank = {owner: rows for owner, rows in blank.items() if 0 < rows <= most}
+    if blank:
+        logger.warning("left out %d rows without values at the end", sum(blank.values()))
+    cut = {n: t.until(t.stop - blank.get(panel.owners[n], 0)) for n, t in panel.series.items()}
+    return replace(panel, series=cut) if blank else panel
+
+
+def _silence(track: Track) -> int:
+    return int(np.isfinite(track.values[0])[::-1].argmax())
+
+
 def without_stale_series(panel: Panel, horizon: int) -> Panel:
     """A series whose readings stopped long before its rows do has nothing to forecast from."""
     allowed = max(2 * horizon, panel.calendar.usual_period, 4)
-    stale = {}
+    panel, stale = without_blank_end(panel, allowed), {}
     for name, track in panel.series.items():
-        silence = int(np.isfinite(track.values[0])[::-1].argmax())
-        if silence > allowed:
+        if (silence := _silence(track)) > allowed:
             stale[name] = f"{name!r}, last read at {panel.calendar.time(track.stop - silence - 1)}"
     if len(stale) == len(panel.series):
         raise JaxcastError(f"there are no recent values of {listing([*stale.values()])}")
@@ -65,6 +81,12 @@ def with_future(panel: Panel, future: pd.DataFrame) -> Panel:
     layout = panel.layout
     if not layout.known:
         raise JaxcastError("futr_df was given, but the forecaster has no known= covariates")
+    if (
+        panel.calendar.kind != "number"
+        and future.index.names == [None]
+        and future.index.dtype.kind == "i"
+    ):
+        future = future.reset_index(drop=True)  # Row numbers say nothing about dates.
     has_id = str(layout.id).casefold() in {
         str(n).casefold() for n in [*future, *future.index.names]
     }
@@ -107,13 +129,18 @@ def _resized(rows: Any, at_least: int) -> np.ndarray:
 
 
 def extended(old: Track, new: Track) -> Track:
-    """The old steps before `new` begins, a gap if they do not reach it, and then `new`."""
-    kept = max(new.start - old.start, 0)
-    values = np.concatenate([_resized(old.values.T, kept)[:kept].T, new.values], axis=1)
-    covariates = None
-    if new.covariates is not None:
-        covariates = np.concatenate([_resized(old.covariates, kept)[:kept], new.covariates])
-    return Track(values, min(old.start, new.start), covariates=covariates)
+    """Both tracks as one. Where both have a value, the new one counts."""
+    start = min(old.start, new.start)
+
+    def merged(old_rows: Any, new_rows: Any) -> np.ndarray:
+        stop = max(old.start + len(old_rows), new.start + len(new_rows))
+        rows = np.full((stop - start, old_rows.shape[1]), np.nan)
+        for first, own in ((old.start - start, old_rows), (new.start - start, new_rows)):
+            np.copyto(rows[first : first + len(own)], own, where=~np.isnan(own))
+        return rows
+
+    covariates = None if old.covariates is None else merged(old.covariates, new.covariates)
+    return Track(merged(old.values.T, new.values.T).T, start, covariates=covariates)
 
 
 def _placed_by_values(old: Track, new: Track, phase_matters: bool) -> Track:

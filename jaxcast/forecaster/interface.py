@@ -162,7 +162,12 @@ class Forecaster:
             raise JaxcastError("n_windows must be at least 1, and refit at least 0")
         bands = _bands(level, quantiles)
         return run_backtest(
-            self.read(df), self._fit_blend, self.choices, n_windows, int(refit), bands
+            history.without_blank_end(self.read(df)),
+            self._fit_blend,
+            self.choices,
+            n_windows,
+            int(refit),
+            bands,
         )
 
     def cross_validation(

@@ -52,6 +52,7 @@ def save(folder: Path, model: str | Model, choices: Choices, blend: Blend, histo
         "owners": [_plain(history.owners[name]) for name in blend.names],
         "period": blend.period,
         "stride": blend.stride,
+        "hedge": blend.hedge,
         "independent": {name: one.independent for name, one in blend.calibrations.items()},
         "calendar": asdict(history.calendar),
         "has_times": history.has_times,
@@ -78,7 +79,7 @@ def load(folder: Path, own: object) -> tuple[str | Model, Choices, Blend, Panel]
     calibrations = {n: Calibration(x, facts["independent"][n]) for n, x in arrays["errors"].items()}
     blend = Blend(
         names, members[:-1], members[-1], scaler, facts["period"], arrays["typical_change"],
-        arrays["is_naive"], calibrations, facts["stride"],
+        arrays["is_naive"], calibrations, facts["stride"], facts["hedge"],
     )  # fmt: skip
 
     starts, lengths = arrays["spans"].T

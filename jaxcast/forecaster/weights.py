@@ -38,3 +38,10 @@ def blend_weights(
     weights *= trust
     weights[floor] += 1 - trust
     return weights
+
+
+def best_share(errors: np.ndarray, others: np.ndarray) -> float:
+    """How far to move from one forecast to another, in tenths, for the least absolute error."""
+    shares = np.linspace(0, 1, 11)
+    losses = [np.nansum(np.abs(errors + np.float32(share) * (others - errors))) for share in shares]
+    return float(shares[np.argmin(losses)])

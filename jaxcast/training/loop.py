@@ -2,8 +2,8 @@
 
 import math
 import time
-from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import dataclass, replace
 
 import jax
 import numpy as np
@@ -13,7 +13,7 @@ from jaxcast.data.windows import Windows
 from jaxcast.errors import JaxcastError
 from jaxcast.models.base import Model
 from jaxcast.training.recipe import Recipe, learning_rates
-from jaxcast.training.step import TrainState, initial_state, train_epoch
+from jaxcast.training.step import EpochPlan, TrainState, initial_state, train_epoch
 from jaxcast.types import Variables
 
 
@@ -53,47 +53,55 @@ def start_training(model: Model, recipe: Recipe, windows: Windows, seed: int) ->
     return Progress(state, state.variables)
 
 
+Validate = Callable[[Variables], float]
+"""Lower is better."""
+
+
 def train_epochs(
     model: Model,
     recipe: Recipe,
     windows: Windows,
-    seed: int,
-    progress: Progress,
-    validate: Callable[[Variables], float] | None = None,
-) -> Iterator[Progress]:
-    """Continue from `progress`, yielding after each epoch. Lower validation scores are better.
+    runs: Mapping[int, Progress],
+    validate: Validate | None = None,
+) -> Iterator[dict[int, Progress]]:
+    """Continue each seed's run, side by side, yielding all of them after each epoch.
 
     An epoch's randomness depends on the seed and its number alone, so resuming changes nothing.
     """
+    runs = dict(runs)
+    while active := [seed for seed, run in runs.items() if not _is_finished(run, recipe)]:
+        plans = [(runs[s].state, _plan(recipe, windows, s, len(runs[s].history))) for s in active]
+        started = time.perf_counter()
+        results = jax.block_until_ready(train_epoch(model, recipe, windows, plans))
+        seconds = (time.perf_counter() - started) / len(active)
+        for seed, (state, loss) in zip(active, results, strict=True):
+            runs[seed] = _after_epoch(runs[seed], state, float(loss), seconds, validate)
+        yield dict(runs)
+
+
+def _plan(recipe: Recipe, windows: Windows, seed: int, epoch: int) -> EpochPlan:
     batch_size = min(recipe.batch_size, len(windows))
     steps = min(len(windows) // batch_size, recipe.max_epoch_steps or len(windows))
-    while not _is_finished(progress, recipe):
-        epoch = len(progress.history)
-        random = np.random.default_rng([seed, epoch])
-        batches = random.choice(windows.origins, (steps, batch_size), replace=False)
-        rates = learning_rates(recipe, epoch, steps)
-        noise_seed = random.integers(2**31, dtype=np.int32)
+    random = np.random.default_rng([seed, epoch])
+    batches = random.choice(windows.origins, (steps, batch_size), replace=False)
+    noise_seed = np.asarray(random.integers(2**31, dtype=np.int32))
+    return EpochPlan(batches, learning_rates(recipe, epoch, steps), noise_seed)
 
-        started = time.perf_counter()
-        state, loss = train_epoch(
-            model, recipe, progress.state, windows, batches, rates, noise_seed
+
+def _after_epoch(
+    before: Progress, state: TrainState, loss: float, seconds: float, validate: Validate | None
+) -> Progress:
+    arrays = jax.tree.leaves(jax.device_get(state))
+    if not (math.isfinite(loss) and all(np.isfinite(array).all() for array in arrays)):
+        raise DivergedError(
+            f"the loss or its gradient stopped being finite in epoch {len(before.history) + 1}; "
+            "lower train.learning_rate or set train.clip_norm"
         )
-        loss, seconds = float(loss), time.perf_counter() - started
-        arrays = jax.tree.leaves(jax.device_get(state))
-        if not (math.isfinite(loss) and all(np.isfinite(array).all() for array in arrays)):
-            raise DivergedError(
-                f"the loss or its gradient stopped being finite in epoch {epoch + 1}; lower "
-                "train.learning_rate or set train.clip_norm"
-            )
-
-        score = validate(state.variables) if validate else None
-        if score is not None and not math.isfinite(score):
-            score = None  # A rollout can diverge in one epoch and recover in the next.
-        history = (*progress.history, Epoch(loss, score, seconds))
-        progress = Progress(state, progress.best, history)
-        if progress.best_epoch == len(history):
-            progress = Progress(state, state.variables, history)
-        yield progress
+    score = validate(state.variables) if validate else None
+    if score is not None and not math.isfinite(score):
+        score = None  # A forecast can diverge in one epoch and recover in the next.
+    after = Progress(state, before.best, (*before.history, Epoch(loss, score, seconds)))
+    return replace(after, best=state.variables) if after.best_epoch == len(after.history) else after
 
 
 def _is_finished(progress: Progress, recipe: Recipe) -> bool:
@@ -107,15 +115,15 @@ def train(
     recipe: Recipe,
     windows: Windows,
     seed: int,
-    validate: Callable[[Variables], float] | None = None,
+    validate: Validate | None = None,
     start: Variables | None = None,
 ) -> Progress:
     """A whole training, from random weights or else from `start`."""
     progress = start_training(model, recipe, windows, seed)
     if start is not None and start["params"]:
         progress = Progress(progress.state.replace(variables=runtime.replicate(start)), start)
-    for progress in train_epochs(model, recipe, windows, seed, progress, validate):  # noqa: B007, B020
-        pass
+    for runs in train_epochs(model, recipe, windows, {seed: progress}, validate):
+        progress = runs[seed]
     return progress
 
 

@@ -1,9 +1,11 @@
 """The compiled parts of training: initialisation, and an epoch of steps in one scan."""
 
-from typing import Any
+from operator import itemgetter
+from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
+import numpy as np
 import optax
 from flax import struct
 from jaxtyping import Array, Float, Int, PRNGKeyArray
@@ -31,18 +33,30 @@ def initial_state(model: Model, recipe: Recipe, windows: Windows, seed: int) -> 
     return _initialize(model, _step_settings(recipe), windows.task, fitted, tape, origins, seed)
 
 
+class EpochPlan(NamedTuple):
+    """One step for each row of origins in `batches`, at its rate."""
+
+    batches: Int[np.ndarray, "step batch"]
+    rates: Float[np.ndarray, " step"]
+    noise_seed: Int[np.ndarray, ""]
+
+
 def train_epoch(
-    model: Model,
-    recipe: Recipe,
-    state: TrainState,
-    windows: Windows,
-    batches: Any,
-    rates: Any,
-    seed: Any,
-) -> tuple[TrainState, Float[Array, ""]]:
-    """One step for each row of origins in `batches`, at its rate. Returns the mean loss too."""
-    settings = _step_settings(recipe)
-    return scan_steps(model, settings, windows.task, state, windows.tape, batches, rates, seed)
+    model: Model, recipe: Recipe, windows: Windows, runs: list[tuple[TrainState, EpochPlan]]
+) -> list[tuple[TrainState, Float[Array, ""]]]:
+    """Each run's state after its epoch, and its mean loss. Several runs go at once, under vmap."""
+    return _run_epochs(model, _step_settings(recipe), windows.task, windows.tape, runs)
+
+
+@runtime.jit(0, 1, 2)
+def _run_epochs(model: Model, recipe: Recipe, task: Task, tape: Tape, runs: Any) -> Any:
+    def epoch(state: TrainState, plan: Any) -> tuple[TrainState, Array]:
+        return scan_steps(model, recipe, task, state, tape, *plan)
+
+    if len(runs) == 1:
+        return runtime.join_batch([epoch(*runs[0])])
+    results = jax.vmap(epoch)(*jax.tree.map(lambda *leaves: jnp.stack(leaves), *runs))
+    return runtime.join_batch([jax.tree.map(itemgetter(n), results) for n in range(len(runs))])
 
 
 def _step_settings(recipe: Recipe) -> Recipe:
@@ -63,7 +77,6 @@ def _initialize(
     return runtime.join_batch(state)
 
 
-@runtime.jit(0, 1, 2)
 def scan_steps(
     model: Model,
     recipe: Recipe,
@@ -97,4 +110,4 @@ def scan_steps(
     carry = (state.variables["params"], state.optimizer_state)
     (params, optimizer_state), losses = jax.lax.scan(step, carry, (batches, rates, keys))
     state = TrainState({**state.variables, "params": params}, optimizer_state)
-    return runtime.join_batch((state, jnp.mean(losses)))
+    return state, jnp.mean(losses)

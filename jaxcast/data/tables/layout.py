@@ -4,6 +4,7 @@ import logging
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import takewhile
 from typing import Any, Literal, Self
 
 import numpy as np
@@ -15,7 +16,8 @@ from jaxcast.data.tables.reading import locate
 from jaxcast.data.tables.timestamps import CLOCK, looks_like_dates
 from jaxcast.errors import JaxcastError, unknown_name
 
-_TIME_NAME = r"ds|t|(time|date|datetime|timestamp|epoch|unix|step|index|year|period)(\W.*|_.*)?"
+_TIME_NAME = r"ds|t|(time|date|datetime|timestamp|epoch|unix|step|index|period)(\W.*|_.*)?"
+_TIME_UNITS = ("year", "quarter", "month", "week", "day", "hour", "minute")
 _ID_NAME = r"unique_id|(series|item)[_ ]?id|series"
 _DATE_PARTS = ("year", "month", "day", "hour", "minute")
 
@@ -54,6 +56,9 @@ class Columns:
 
 
 def assign_columns(table: pd.DataFrame, layout: Layout) -> Columns:
+    if isinstance(table.columns, pd.MultiIndex):
+        names = ["/".join(str(part) for part in parts if part != "") for parts in table.columns]
+        table = table.set_axis(names, axis=1)
     table = _index_as_columns(table)
     if (repeated := table.columns.astype(str).duplicated()).any():
         raise JaxcastError(f"two columns are named {table.columns[repeated][0]!r}; rename one")
@@ -80,6 +85,15 @@ def assign_columns(table: pd.DataFrame, layout: Layout) -> Columns:
         if {"ds", "unique_id"} & {_plain(name) for name in table.columns}:
             targets = [name for name in targets if _plain(name) == "y"] or targets
         if ignored := [name for name in free if name not in targets]:
+            if (
+                time is None
+                and identifier is None
+                and 1 < table[ignored[0]].nunique() < len(table) / 4
+            ):
+                raise JaxcastError(
+                    f"found no time column, and {ignored[0]!r} may tell several series apart; name "
+                    "the columns with --time and --id, or just the one series with --target"
+                )
             logger.info("ignored the columns %s", listing([repr(name) for name in ignored]))
     if not targets:
         raise JaxcastError("found no column of numbers to forecast; name one with --target")
@@ -115,10 +129,11 @@ def _index_as_columns(table: pd.DataFrame) -> pd.DataFrame:
         return table.reset_index()
     # A slice of a frame keeps its row numbers, which then tell where in the cycle it starts.
     is_slice = (
-        len(index) > 1 and index.is_monotonic_increasing and index.is_unique and index[0] != 0
+        index.dtype.kind == "i" and len(index) > 1 and index[0] and (np.diff(index) == 1).all()
     )
-    has_time = any(re.fullmatch(_TIME_NAME, _plain(name)) for name in table.columns)
-    return table.rename_axis("row_number").reset_index() if is_slice and not has_time else table
+    if is_slice and not _find_time(table, list(table.columns), Layout()):
+        return table.rename_axis("row_number").reset_index()
+    return table
 
 
 def _find_time(table: pd.DataFrame, free: list[Any], layout: Layout) -> list[Any]:
@@ -128,8 +143,8 @@ def _find_time(table: pd.DataFrame, free: list[Any], layout: Layout) -> list[Any
         main = find_columns(table, [layout.time])
     elif "ds" in by_name:
         main = [by_name["ds"]]
-    elif {"year", "month"} <= set(by_name) and not any(looks_like_dates(table[n]) for n in free):
-        return [by_name[part] for part in _DATE_PARTS if part in by_name]
+    elif (parts := _date_parts(by_name)) and not any(looks_like_dates(table[n]) for n in free):
+        return parts
     else:
         dates = [name for name in free if looks_like_dates(table[name])]
         main = sorted(dates, key=lambda name: -table[name].nunique())[:1]
@@ -137,7 +152,21 @@ def _find_time(table: pd.DataFrame, free: list[Any], layout: Layout) -> list[Any
     clocks = [name for name in free if _is_time_of_day(table[name])]
     if main and main[0] in clocks:
         main = [name for name in free if looks_like_dates(table[name])][:1] or main
-    return list(dict.fromkeys(main + clocks[:1])) if main else []
+    if not (main and looks_like_dates(table[main[0]])):
+        return main
+    # A time of day belongs to the date only if it tells that date's rows apart.
+    for clock in clocks + [by_name[unit] for unit in ("hour",) if unit in by_name]:
+        pairs = table[[main[0], clock]] if clock != main[0] else table[main]
+        if len(pairs.drop_duplicates()) > 1.5 * table[main[0]].nunique():
+            return [main[0], clock]
+    return main
+
+
+def _date_parts(by_name: dict[str, Any]) -> list[Any]:
+    for units in (_DATE_PARTS, ("year", "quarter"), ("year", "week")):
+        if set(units[:2]) <= set(by_name):
+            return [by_name[unit] for unit in takewhile(by_name.__contains__, units)]
+    return []
 
 
 def _sample(column: pd.Series) -> pd.Series:
@@ -161,7 +190,7 @@ def _is_time_of_day(column: pd.Series) -> bool:
 
 def _is_time_axis(table: pd.DataFrame, name: Any, is_first: bool) -> bool:
     """A first column that is named like time, or evenly spaced numbers that are either."""
-    is_named = bool(re.fullmatch(_TIME_NAME, _plain(name)))
+    is_named = bool(re.fullmatch(_TIME_NAME, _plain(name))) or _plain(name) in _TIME_UNITS
     if table.shape[1] == 1 or not (is_named or is_first):
         return False
     numbers = pd.to_numeric(_sample(table[name]).str.replace(",", "."), errors="coerce")
@@ -211,8 +240,12 @@ def _join_time(table: pd.DataFrame, names: list[Any]) -> pd.Series | None:
     if len(names) == 1:
         return table[names[0]]
     parts = [table[name].astype("str").str.strip() for name in names]
+    second = _plain(names[1])
     if _plain(names[0]) != "year":
-        return (parts[0].str.removesuffix(" 00:00:00") + " " + parts[1]).rename(names[0])
+        clock = parts[1].str.replace(r"^(\d+)$", r"\1:00", regex=True)
+        return (parts[0].str.removesuffix(" 00:00:00") + " " + clock).rename(names[0])
+    if second in ("quarter", "week"):
+        return (parts[0] + f" {second[0]}" + parts[1].str.lstrip("QqWw")).rename(names[0])
     joined = parts[0]
     for separator, part in zip("-- :", parts[1:], strict=False):
         joined = joined + separator + part.str.zfill(2)
@@ -230,6 +263,11 @@ def _find_id(table: pd.DataFrame, free: list[Any], time: pd.Series | None) -> An
         if table[name].nunique() <= len(time) / 4:
             pairs = pd.DataFrame({"id": table[name].to_numpy(), "time": time.to_numpy()})
             if pairs.duplicated().sum() < 0.05 * repeats:
+                if _plain(name) in _TIME_UNITS:
+                    raise JaxcastError(
+                        f"column {name!r} seems to be part of the time; join it with "
+                        f"{time.name!r} in one column or, if it names series, give it as --id"
+                    )
                 logger.info("read column %r as the series id", name)
                 return name
     return None

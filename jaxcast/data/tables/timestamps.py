@@ -143,7 +143,12 @@ def _split(text: pd.Series) -> pd.DataFrame:
 
 
 def _parse_dates(dates: pd.Series, form: str) -> pd.Series:
-    return pd.to_datetime(dates, format=form, errors="coerce")
+    days = pd.to_datetime(dates, format=form, errors="coerce")
+    if "%y" not in form:
+        return days
+    # Python reads 60 as 2060, but a history does not lie decades ahead.
+    is_ahead = days.dt.year > datetime.date.today().year + 15
+    return days.mask(is_ahead, days - pd.DateOffset(years=100))
 
 
 def _from_text(text: pd.Series, zone: str | None) -> pd.DatetimeIndex:
