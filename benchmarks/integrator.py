@@ -54,7 +54,9 @@ def compare(runs: int, steps: int) -> None:
         "numba": lambda: with_numba(starts, steps),
         "diffrax": lambda: with_diffrax(starts, steps).block_until_ready(),
     }
-    report(f"{runs} x {steps} steps", race(entrants, 5))
+    calls = 20 if runs == 1 else 1  # One short call would mostly time the waking of threads.
+    repeated = {n: lambda run=run: [run() for _ in range(calls)] for n, run in entrants.items()}
+    report(f"{runs} x {steps} steps", race(repeated, 5), calls)
 
 
 if __name__ == "__main__":

@@ -1,5 +1,6 @@
 """The entry point: runs one command, and turns mistakes into one line and an exit code."""
 
+import gc
 import importlib
 import logging
 import os
@@ -17,9 +18,11 @@ def console(*command: str) -> NoReturn:
     """As a whole process."""
     # After a damaged checkpoint, Orbax's unfinished reads would print tracebacks of their own.
     sys.unraisablehook = lambda _: None
+    gc.set_threshold(100_000)  # Imports and tracing make many objects, and little garbage.
     code = main([*command, *sys.argv[1:]])
     if code and "--coordinator" in " ".join(sys.argv):
         os._exit(code)  # JAX's exit handler would wait for the lost process, and then abort.
+    gc.freeze()  # Spares the exit a last collection.
     sys.exit(code)
 
 

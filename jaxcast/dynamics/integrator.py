@@ -1,7 +1,7 @@
 """Classical Runge-Kutta at a fixed step, as one compiled scan."""
 
 import functools
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from contextlib import AbstractContextManager
 from typing import Any
 
@@ -40,11 +40,16 @@ def integrate(
 
     The batch is the last axis so that the arithmetic vectorises along it.
     """
-    step = jax.vmap(
-        lambda state, parameters: rk4_step(vector_field, state, parameters, step_size), -1, -1
-    )
+    step = functools.partial(rk4_step, vector_field, step_size=step_size)
 
-    def sample(state: Array, _: None) -> tuple[Array, Array]:
-        return jax.lax.fori_loop(0, every, lambda _, x: step(x, parameters), state), state
+    def run(step: Callable, start: Array, parameters: Any) -> tuple[Array, Array]:
+        def sample(state: Array, _: None) -> tuple[Array, Array]:
+            return jax.lax.fori_loop(0, every, lambda _, x: step(x, parameters), state), state
 
-    return jax.lax.scan(sample, start, length=samples)
+        return jax.lax.scan(sample, start, length=samples)
+
+    if start.shape[1] > 1:
+        return run(jax.vmap(step, -1, -1), start, parameters)
+    # A lone trajectory is a quarter faster without its batch axis.
+    end, states = run(step, start[:, 0], {name: value[0] for name, value in parameters.items()})
+    return end[:, None], states[..., None]
