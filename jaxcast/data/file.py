@@ -2,7 +2,6 @@
 
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Literal
 
 from jaxcast.data.dataset import (
     Dataset,
@@ -13,24 +12,16 @@ from jaxcast.data.dataset import (
     stack,
 )
 from jaxcast.data.seasonality import find_periods
+from jaxcast.data.tables.layout import Layout
 from jaxcast.errors import JaxcastError
 from jaxcast.settings import Count, Share
 
 
 @dataclass(frozen=True)
-class File:
+class File(Layout):
     """Read as `jaxcast forecast` reads it, and split at two times that all series share."""
 
     path: str
-    time: str | None = None
-    id: str | None = None
-    target: tuple[str, ...] = ()
-    known: tuple[str, ...] = ()
-    timezone: str | None = None
-    date_format: str | None = None
-    decimal: Literal[".", ","] | None = None
-    missing: tuple[str, ...] = ()
-    duplicates: Literal["refuse", "mean", "sum", "first", "last"] = "refuse"
     encoding: str | None = None
     period: Count | None = None
     """By default, the longest cycle that the training rows show."""
@@ -46,11 +37,10 @@ class File:
 
     def load(self) -> Dataset:
         # These import pandas, which runs on benchmarks do without.
-        from jaxcast.data.tables.layout import Layout
         from jaxcast.data.tables.panel import make_panel
         from jaxcast.data.tables.reading import read_table
 
-        panel = make_panel(read_table(self.path, self.encoding), Layout.of(self))
+        panel = make_panel(read_table(self.path, self.encoding), self)
         tracks = panel.tracks(list(panel.series))
         start, stop = min(track.start for track in tracks), max(track.stop for track in tracks)
         shares = borders_by_share(stop - start, self.train_share, self.test_share)

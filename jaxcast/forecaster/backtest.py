@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 
 from jaxcast import storage
-from jaxcast.data.tables.layout import listing
+from jaxcast.data.tables.columns import listing
 from jaxcast.data.tables.panel import Panel
 from jaxcast.data.tables.writing import unescape_formula, write_table
 from jaxcast.errors import JaxcastError

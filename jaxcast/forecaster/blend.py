@@ -94,7 +94,7 @@ class Blend:
         return {name: ((truth - x) / scale).astype(np.float32) for name, x in forecasts.items()}
 
     def recalibrated(self, errors: dict[str, Rows]) -> Self:
-        """With newer errors. If the data has drifted from what was learned, they raise the hedge."""
+        """With newer errors. If the data has drifted, they raise the hedge."""
         calibrations = {name: old.updated(errors[name]) for name, old in self.calibrations.items()}
         hedge = self.hedge
         if hedge is not None and len(errors[MODEL]):

@@ -10,7 +10,7 @@ import numpy as np
 from jaxcast import settings
 from jaxcast.data.dataset import Scaler, Track
 from jaxcast.data.seasonality import find_periods
-from jaxcast.data.tables.layout import listing
+from jaxcast.data.tables.columns import listing
 from jaxcast.data.tables.panel import Panel
 from jaxcast.errors import JaxcastError
 from jaxcast.evaluation.calibration import Calibration

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from jaxcast.data.dataset import Track
-from jaxcast.data.tables.layout import assign_columns, listing
+from jaxcast.data.tables.columns import assign_columns, listing
 from jaxcast.data.tables.panel import Panel
 from jaxcast.data.tables.rows import read_rows
 from jaxcast.errors import JaxcastError

@@ -73,11 +73,18 @@ class Forecaster:
                 f"the limits are a horizon of {MAX_HORIZON}, and a lookback or period of "
                 f"{MAX_LOOKBACK}"
             )
-        lists = (_texts(target), _texts(known))
-        zone = None if timezone is None else str(timezone)
-        self.layout = settings.checked(
-            Layout(time, id, *lists, zone, date_format, decimal, _texts(missing), duplicates)
+        layout = Layout(
+            time=time,
+            id=id,
+            target=_texts(target),
+            known=_texts(known),
+            timezone=None if timezone is None else str(timezone),
+            date_format=date_format,
+            decimal=decimal,
+            missing=_texts(missing),
+            duplicates=duplicates,
         )
+        self.layout = settings.checked(layout)
         self._state: tuple[Blend, Panel] | None = None
 
     @property

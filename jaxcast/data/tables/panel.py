@@ -10,7 +10,8 @@ import pandas as pd
 
 from jaxcast.data.dataset import Track
 from jaxcast.data.tables.calendar import Calendar
-from jaxcast.data.tables.layout import Layout, assign_columns, listing
+from jaxcast.data.tables.columns import assign_columns, listing
+from jaxcast.data.tables.layout import Layout
 from jaxcast.data.tables.rows import read_rows
 from jaxcast.errors import JaxcastError
 

@@ -9,7 +9,8 @@ import pandas as pd
 
 from jaxcast.data.tables.calendar import Calendar
 from jaxcast.data.tables.cleaning import drop_impossible, merge_duplicates
-from jaxcast.data.tables.layout import Columns, Layout
+from jaxcast.data.tables.columns import Columns
+from jaxcast.data.tables.layout import Layout
 from jaxcast.data.tables.numbers import Numbers, is_text
 from jaxcast.data.tables.reading import locate
 from jaxcast.data.tables.spacing import find_calendar, to_ticks
