@@ -133,7 +133,8 @@ class Fern(ChannelModel):
         rows = windows.at_most(max(16384 // windows.channels, 16)).around(-lookback, 0)
         fitted: dict[str, Any] = {}
         if self.compress:
-            fitted["quartiles"] = np.float32(np.quantile(rows[..., -1], [0.25, 0.5, 0.75], axis=0))
+            quartiles: Any = np.quantile(rows[..., -1], [0.25, 0.5, 0.75], axis=0)
+            fitted["quartiles"] = quartiles.astype(np.float32)
             rows = jax.vmap(_compress, (0, None))(rows, fitted["quartiles"])
         if self.components:
             rows, _ = normalize_window(rows.reshape(-1, lookback), self.normalize)
