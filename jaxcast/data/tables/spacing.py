@@ -88,7 +88,7 @@ def _candidates(times: pd.Index) -> Iterator[Calendar]:
     days, time_of_day = (local // DAY).astype("datetime64[D]"), _most_common(local % DAY)
     months = days.astype("datetime64[M]").astype(np.int64)
     day = (days - days.astype("datetime64[M]")).astype(int) + 1
-    at_end = (days + 1).astype("datetime64[M]") != days.astype("datetime64[M]")
+    at_end = (days + np.timedelta64(1, "D")).astype("datetime64[M]") != days.astype("datetime64[M]")
     # The margin admits the first or last working day of each month, but not every fourth week.
     if np.mean(np.diff(months) > 0) > 0.9 and (np.ptp(day) <= 6 or at_end.mean() > 0.9):
         usual = 31 if at_end.mean() > 0.5 else _most_common(day)
