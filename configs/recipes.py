@@ -8,6 +8,21 @@ from jaxcast.models import NVAR
 
 HORIZONS = [96, 192, 336, 720]
 SEEDS = [0, 1, 2]
+# Dropout, batch size and learning rate.
+_PUBLISHED_SETTINGS = {
+    "etth1": {
+        96: (0.5, 32, 5e-4),
+        192: (0.5, 32, 5e-4),
+        336: (0.5, 32, 7e-4),
+        720: (0.5, 128, 3e-4),
+    },
+    "weather": {
+        96: (0.3, 32, 4e-3),
+        192: (0.5, 256, 7e-3),
+        336: (0.5, 256, 7e-3),
+        720: (0.5, 512, 1e-2),
+    },
+}
 
 
 def experiment(name: str, **changes: Any) -> Experiment:
@@ -48,3 +63,13 @@ def paloma(data: str, **changes: Any) -> Experiment:
         recipe |= {"train__batch_size": 8, "train__max_validation_windows": 200}
         recipe |= {"model__dropout": 0, "model__normalize": data in ("electricity", "traffic")}
     return experiment("paloma_etth1", **({"data": data} | recipe | changes))
+
+
+def paloma_published(data: str, horizon: int) -> Experiment:
+    """The authors' settings, which differ by horizon."""
+    dropout, batch, rate = _PUBLISHED_SETTINGS[data][horizon]
+    changes = {"model__dropout": dropout, "train__batch_size": batch, "train__learning_rate": rate}
+    if data == "weather":
+        changes |= {"model__width": 128, "model__normalize": horizon == 96}
+        changes |= {"train__max_validation_windows": 1000}
+    return experiment("paloma_etth1_published", data=data, horizon=horizon, **changes)
