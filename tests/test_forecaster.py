@@ -219,3 +219,28 @@ def test_a_backtest_gives_way_to_naive_once_the_cycle_changes():
     rows = Forecaster(24, steps=50).cross_validation(data, 25).tail(10 * 24)
     errors = rows[["jaxcast", "SeasonalNaive"]].sub(rows["y"], axis=0).abs().mean()
     assert errors["jaxcast"] < errors["SeasonalNaive"] + 0.1
+
+
+def test_a_promotion_is_learned_from_few_rows():
+    random = np.random.default_rng(2)
+    promotion = random.random(130) < 0.2
+    sales = 200 + np.arange(130) / 4 + 80 * promotion + 5 * random.normal(size=130)
+    weeks = pd.date_range("2022-01-03", periods=130, freq="W-MON")
+    table = pd.DataFrame({"week": weeks, "sales": sales, "promotion": promotion})
+    scores = Forecaster(8, known="promotion", steps=16).backtest(table, 3).scores()
+    assert (
+        scores.loc["jaxcast", "mae"] < 0.5 * 80 * promotion.mean()
+    )  # Half the cost of ignoring it.
+
+
+def test_counts_keep_their_floor_and_a_falling_series_has_none():
+    counts = np.random.default_rng(0).poisson(0.5, 400)
+    table = pd.DataFrame({"counts": counts + 10.0, "falling": -(np.arange(400) // 3)})
+    forecast = Forecaster(7, model="linear").fit(table).predict(level=[95])
+    assert of(forecast, "counts").min(axis=None, numeric_only=True) == 10
+    assert of(forecast, "falling")["jaxcast"].iloc[-1] < table["falling"].min()
+
+
+def test_a_forgotten_covariate_is_pointed_out(caplog):
+    Forecaster(24).read(DATA.assign(mill=DATA["mill"][:-24]))
+    assert "--known" in caplog.text

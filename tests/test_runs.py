@@ -5,6 +5,7 @@ import subprocess
 import sys
 from dataclasses import dataclass, replace
 
+import flax.linen as nn
 import jax
 import numpy as np
 import pytest
@@ -14,7 +15,7 @@ from jaxcast import JaxcastError, storage
 from jaxcast.data import File, Seasonal, Simulation
 from jaxcast.evaluation.predict import predict
 from jaxcast.experiment import Experiment, Run, load_config, run_experiment
-from jaxcast.models import NVAR, DLinear
+from jaxcast.models import NVAR, ChannelModel, DLinear
 from jaxcast.training import Recipe
 from jaxcast.training.checkpoint import load_checkpoint, save_checkpoint
 from jaxcast.training.recipe import learning_rates
@@ -212,3 +213,17 @@ import jaxcast.diagnostics.report
 assert all(jax.config.values[name] == value for name, value in before.items())
 """
     assert subprocess.run([sys.executable, "-c", script], timeout=200).returncode == 0
+
+
+def test_an_outside_model_may_use_flaxs_dropout_and_must_return_the_horizon(tmp_path):
+    class Outside(ChannelModel):
+        steps: int
+
+        @nn.compact
+        def forecast_channel(self, window, train):
+            return nn.Dense(self.steps)(nn.Dropout(0.1)(window.values, deterministic=not train))
+
+    metrics = run_experiment(replace(TINY, model=Outside(24)), tmp_path / "right")
+    assert metrics["test"]["mse"] < metrics["seasonal_naive"]["mse"]
+    with pytest.raises(JaxcastError, match=r"returned shape \(2, 5\)"):
+        run_experiment(replace(TINY, model=Outside(5)), tmp_path / "wrong")

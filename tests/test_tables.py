@@ -221,3 +221,12 @@ def test_frames_as_analysts_build_them(kind):
 def test_two_digit_years_lie_in_the_past(read):
     frame = pd.DataFrame({"month": pd.date_range("1960-01", periods=600, freq="MS"), "y": 1.5})
     assert read(csv(frame, date_format="%b-%y")).calendar.time(599) == pd.Timestamp("2009-12")
+
+
+def test_months_by_name_with_a_total_or_across_the_columns(read):
+    months = pd.date_range("2021-01-01", periods=30, freq="MS")
+    table = pd.DataFrame({"month": months.strftime("%b-%y"), "sales": np.arange(30.0) ** 2})
+    panel = read(csv(table) + "Total 2021-23,8555\n")
+    np.testing.assert_array_equal(panel.series["sales"].values[0], table["sales"])
+    with pytest.raises(JaxcastError, match="transpose"):
+        read(table.set_index("month").T.to_csv(index_label="measure"))

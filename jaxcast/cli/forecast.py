@@ -74,4 +74,6 @@ def _load(arguments: Namespace, table: pd.DataFrame | None) -> Forecaster:
         raise JaxcastError("--update needs a FILE of new rows")
     if table is not None and (arguments.update or arguments.save):
         forecaster.update(table, train=arguments.update)
+        if not arguments.save:
+            print("the update serves this forecast only; --save keeps it", file=sys.stderr)
     return forecaster

@@ -14,7 +14,7 @@ SOURCES = (Benchmark, File, Seasonal, Simulation)
 
 def find_source(name: str) -> Source:
     """A benchmark or a chaotic system with its default settings."""
-    if name not in {*BENCHMARKS, *SYSTEMS}:
+    if (name := name.lower()) not in {*BENCHMARKS, *SYSTEMS}:
         raise unknown_name("data set", name, [*BENCHMARKS, *SYSTEMS])
     return Simulation(name) if name in SYSTEMS else Benchmark(name)
 

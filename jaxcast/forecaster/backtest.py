@@ -13,7 +13,7 @@ from jaxcast import storage
 from jaxcast.data.tables.columns import listing
 from jaxcast.data.tables.panel import Panel
 from jaxcast.data.tables.writing import unescape_formula, write_table
-from jaxcast.errors import JaxcastError
+from jaxcast.errors import JaxcastError, unknown_name
 from jaxcast.forecaster.blend import MODEL, NAIVE, Blend, Rows, mean_change, truth_at
 from jaxcast.forecaster.candidates import Choices
 from jaxcast.forecaster.fitting import last_stops, rows_needed
@@ -59,6 +59,8 @@ class Backtest:
         """MAE, RMSE, MASE and coverage: by series and then averaged, or by these columns."""
         rows = self.forecasts.dropna(subset="y")
         keys = [by] if isinstance(by, str) else by or ["unique_id"]
+        for key in set(keys) - set(rows):
+            raise unknown_name("column to score by", key, ["unique_id", "cutoff", "ds"])
         naive_error = rows["unique_id"].map(self.naive_errors.replace(0, np.nan)).astype(float)
         tables = {}
         for model in (MODEL, NAIVE):

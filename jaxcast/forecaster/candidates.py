@@ -59,22 +59,20 @@ def learned_candidates(
     horizon: int,
     channels: int,
 ) -> list[Member]:
-    """Two differing networks and a linear model, unless `model` narrows them down."""
+    """Two differing networks and some ridge regressions, unless `model` narrows them down."""
     short_period, long_period = periods[0], periods[-1]
     room = max(min((_typical_length(tracks) - horizon) // 2, _MAX_AUTOMATIC_LOOKBACK), 4)
     long = choices.lookback or min(
         max(7 * choices.horizon, long_period, 3 * short_period, 32), room
     )
     short = choices.lookback or min(max(2 * choices.horizon, 2 * short_period, 16), room)
-    is_automatic = model == "auto"
+    has_covariates = tracks[0].covariates is not None
     is_large = sum(track.steps for track in tracks) > 10_000
 
     def member(model: Model, lookback: int, period: int, recipe: Recipe = _ADAM) -> Member:
         task = Task(lookback, horizon, period, channels)
         model.check(task)
-        # Beside the networks, the linear models are the quick candidates that ignore covariates.
-        is_plain = tracks[0].covariates is None or (is_automatic and isinstance(model, Linear))
-        return Member(model if is_plain else WithCovariates(model), task, recipe)
+        return Member(WithCovariates(model) if has_covariates else model, task, recipe)
 
     def palomas() -> list[Member]:
         # Tables of a series' own need many of its cycles; in a panel of short ones all share one.
@@ -101,13 +99,19 @@ def learned_candidates(
         )  # fmt: skip
         return member(model, lookback, long_period, _MUON if is_large else _ADAM)
 
+    def regressions() -> list[Member]:
+        models: list[Model] = [Linear(ridge) for ridge in (0.003, 0.3)]
+        if has_covariates:  # With and without them, since they may tell nothing.
+            models += [WithCovariates(linear, width=None) for linear in models]
+        return [Member(x, Task(long, horizon, short_period, channels), _ADAM) for x in models]
+
     families = {
         "paloma": palomas,
         "fern": lambda: [fern(short, normalize=False), fern(long, normalize=True)],
-        "linear": lambda: [member(Linear(ridge), long, short_period) for ridge in (0.003, 0.3)],
+        "linear": regressions,
     }
-    if is_automatic:
-        return families["paloma" if long_period > 1 else "fern"]() + families["linear"]()
+    if model == "auto":
+        return families["paloma" if long_period > 1 else "fern"]() + regressions()
     if isinstance(model, str) and model in families:
         return families[model]()
     return [member(find_model(model) if isinstance(model, str) else model, long, long_period)]

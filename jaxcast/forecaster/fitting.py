@@ -175,7 +175,7 @@ def describe_member(member: Member) -> str:
     if Differenced in settings.classes_in(member.model):
         facts += ["on seasonal differences"]
     if isinstance(model, Linear):
-        facts += [f"ridge {model.ridge:g}"]
+        facts += [f"ridge {model.ridge:g}"] + ["with covariates"] * (member.model is not model)
     if member.variables["params"]:
         facts += [f"period {task.period}"] * (task.period > 1)
         facts += [f"{name} {getattr(model, name)}" for name in ("width",) if hasattr(model, name)]

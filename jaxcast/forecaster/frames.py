@@ -1,7 +1,7 @@
 """Forecasts as long frames in Nixtla's layout, at the user's own times."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import pandas as pd
@@ -11,6 +11,8 @@ from jaxcast.data.tables.panel import Panel
 from jaxcast.errors import JaxcastError
 from jaxcast.forecaster.blend import MODEL, NAIVE, Blend
 from jaxcast.forecaster.members import Origins
+
+_FLOOR_RETURNS, _FLOOR_SHARE = 3, 0.01
 
 
 @dataclass(frozen=True)
@@ -50,7 +52,9 @@ def forecast_frame(
 
     `calibrations` has, for each forecast, the blend whose errors set its intervals and its hedge.
     """
-    tracks = panel.tracks(blend.names)
+    floors = [_floors(*pair) for pair in zip(panel.series.values(), stops, strict=True)]
+    floor = np.concatenate(floors)[:, None]
+    tracks = _recent(panel, blend, stops).tracks(blend.names)
     origins = clock_origins(panel, tracks, stops)
     counts = [len(own) for own in stops]
     ticks = np.concatenate(stops)[:, None] + np.arange(horizon)
@@ -66,11 +70,44 @@ def forecast_frame(
     sources = {id(source): source for source in calibrations or [blend]}
     hedge = np.array([[source.hedge or 0.0] for source in calibrations or [blend]])
     forecasts[MODEL] += hedge * (forecasts[NAIVE] - forecasts[MODEL])
+
+    def column(values: np.ndarray) -> np.ndarray:
+        return np.maximum(np.take_along_axis(values, lead, axis=1), floor).ravel()
+
     for model in models:
-        columns[model] = np.take_along_axis(forecasts[model], lead, axis=1).ravel()
+        columns[model] = column(forecasts[model])
         for suffix, quantile in bands.by_suffix().items():
             offsets = {key: x.calibrations[model].offset(quantile) for key, x in sources.items()}
             offset = np.stack([offsets[id(source)] for source in calibrations or [blend]])
-            band = forecasts[model] + scale * offset
-            columns[model + suffix] = np.take_along_axis(band, lead, axis=1).ravel()
+            columns[model + suffix] = column(forecasts[model] + scale * offset)
     return pd.DataFrame(columns)
+
+
+def _recent(panel: Panel, blend: Blend, stops: Origins) -> Panel:
+    """Gaps are filled from the cycle before, so a little more than the lookback is needed."""
+    tasks = [member.task for member in [*blend.members, blend.naive]]
+    reach = max(task.lookback + 8 * task.period + 2 * task.horizon for task in tasks)
+    series = {
+        name: track.since(int(own.min(initial=track.stop)) - reach)
+        for (name, track), own in zip(panel.series.items(), stops, strict=True)
+    }
+    return replace(panel, series=series)
+
+
+def _floors(track: Track, stops: np.ndarray) -> np.ndarray:
+    """Before each stop, the value that a series keeps returning to and never passes; else -inf.
+
+    That is zero for counts or sunlight. Unlike a rule about zero, it moves with the user's units.
+    """
+    values, last = track.values[0], stops - track.start - 1
+    lowest = np.fmin.accumulate(values)
+    reached = np.searchsorted(-lowest, -lowest[last])
+
+    def count(flags: np.ndarray) -> np.ndarray:
+        steps = np.flatnonzero(flags)
+        return np.searchsorted(steps, last, "right") - np.searchsorted(steps, reached, "right")
+
+    is_resting = values == lowest
+    returns = count(is_resting & (np.roll(values, 1) > lowest))
+    is_floor = (returns >= _FLOOR_RETURNS) & (count(is_resting) >= _FLOOR_SHARE * last)
+    return np.where(is_floor, lowest[last], -np.inf)

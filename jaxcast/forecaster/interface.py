@@ -125,13 +125,7 @@ class Forecaster:
         if futr_df is not None:
             panel = history.with_future(panel, _frame(futr_df))
         history.require_future_covariates(panel, self.horizon)
-        # Gaps are filled from the cycle before, so a little more than the lookback is needed.
-        members = [*self.blend.members, self.blend.naive]
-        reach = max(member.task.lookback + 8 * member.task.period for member in members)
-        reach += 2 * self.horizon
-        recent = {name: track.since(track.stop - reach) for name, track in panel.series.items()}
-        stops = [np.array([track.stop]) for track in recent.values()]
-        panel = replace(panel, series=recent)
+        stops = [np.array([track.stop]) for track in panel.series.values()]
         return forecast_frame(self.blend, panel, stops, self.horizon, bands, [MODEL])
 
     @runtime.precision("float32")

@@ -37,7 +37,7 @@ MODEL_CLASSES = (*MODELS.values(), Differenced, PalomaPlugin, WithCovariates)
 
 def find_model(name: str) -> Model:
     """A model with its default settings."""
-    if name not in MODELS:
+    if (name := name.lower()) not in MODELS:
         raise unknown_name("model", name, MODELS)
     return MODELS[name]()
 

@@ -13,7 +13,7 @@ from jaxcast.types import Forecast, Task, Window
 class Model(nn.Module):
     """Forecasts all channels of one window. Fields are its settings; sizes come with the window.
 
-    Random numbers, while training, come from the "noise" stream.
+    Random numbers, while training, come from the "noise" stream or Flax's usual "dropout".
     """
 
     def __call__(self, window: Window, train: bool = False) -> Forecast:
@@ -65,7 +65,7 @@ class ChannelModel(Model):
         each = nn.vmap(
             one,
             variable_axes={"params": None, "fitted": None, "intermediates": 0},
-            split_rngs={"params": False, "noise": True},
+            split_rngs={"params": False, "noise": True, "dropout": True},
             axis_name="channel",
         )
         return each(self, window.values, window.observed, window.channel)

@@ -1,9 +1,14 @@
 """Covariates known in advance, for any model."""
 
+from dataclasses import replace
+from typing import Any
+
 import flax.linen as nn
 import jax.numpy as jnp
+import numpy as np
 from jaxtyping import Array, Float
 
+from jaxcast.data.windows import Windows
 from jaxcast.layers.dense import Dense
 from jaxcast.models.base import ChannelModel, Wrapper
 from jaxcast.settings import Count
@@ -12,6 +17,7 @@ from jaxcast.types import Forecast, Window
 _HARMONICS = (1, 2, 3, 7, 14, 21)
 """Of the period. If that is a week, the last three are the day's."""
 _MEMORIES = (4, 16, 64)
+_MAX_REGRESSION_ROWS = 200_000
 
 
 class WithCovariates(Wrapper):
@@ -21,14 +27,45 @@ class WithCovariates(Wrapper):
     yesterday's heat or holiday for a new level.
     """
 
-    width: Count = 32
+    width: Count | None = 32
+    """Of the effect's network. With None, the effect is linear and solved in closed form."""
 
     @nn.compact
     def __call__(self, window: Window, train: bool = False) -> Forecast:
-        effect = _Effect(self.width, name="effect")(window, train).point
+        if self.width:
+            effect = _Effect(self.width, name="effect")(window, train).point
+        else:
+            effect = self.get_variable("fitted", "slopes")[window.channel] @ window.covariates.T
         past, future = jnp.split(effect, [window.task.lookback], axis=-1)
         forecast = self.backbone(window.replace(values=window.values - past), train)
         return forecast.replace(point=forecast.point + future)
+
+    @nn.nowrap
+    def solve(self, windows: Windows) -> dict[str, Any]:
+        if self.width:
+            return super().solve(windows)
+        slopes, tape = _regress_changes(windows), windows.tape
+        channel = np.asarray(tape.first_channel) + np.arange(windows.channels)[:, None]
+        effect = np.einsum("crk,rk->cr", slopes.take(channel, 0, mode="clip"), tape.covariates)
+        rest = replace(windows, tape=tape.replace(values=np.asarray(tape.values) - effect))
+        return {**super().solve(rest), "slopes": slopes}
+
+
+def _regress_changes(windows: Windows) -> Float[np.ndarray, "channel covariate"]:
+    """Ridge regression of changes over a period, so that no trend or cycle passes for an effect."""
+    task, windows = windows.task, windows.at_most(max(_MAX_REGRESSION_ROWS // windows.channels, 1))
+    earlier = replace(windows, origins=windows.origins - min(task.period, task.lookback))
+    change = windows.truth(1) - earlier.truth(1)
+    covariates = np.asarray(windows.tape.covariates, float)
+    causes = (covariates[windows.origins] - covariates[earlier.origins])[:, None]
+    causes = np.where(np.isnan(change), 0.0, causes)
+
+    count = covariates.shape[1]
+    gram, moments = np.zeros((task.channels, count, count)), np.zeros((task.channels, count))
+    for number in range(count):
+        np.add.at(gram[:, number], windows.channel_ids, causes * causes[..., [number]])
+    np.add.at(moments, windows.channel_ids, causes * np.nan_to_num(change))
+    return np.linalg.solve(gram + np.eye(count), moments[..., None])[..., 0].astype(np.float32)
 
 
 class _Effect(ChannelModel):

@@ -12,6 +12,7 @@ from jaxtyping import Array, Float, Int, PRNGKeyArray
 
 from jaxcast import runtime
 from jaxcast.data.windows import Tape, Windows
+from jaxcast.errors import JaxcastError
 from jaxcast.losses import point_loss, spread_loss
 from jaxcast.models.base import Model
 from jaxcast.training.recipe import Recipe, make_optimizer
@@ -71,7 +72,9 @@ def _initialize(
 ) -> TrainState:
     window = jax.tree.map(lambda batch: batch[0], tape.gather(origins, task, task.horizon)[0])
     keys = {"params": jax.random.key(seed, impl="rbg")}
-    _, created = model.apply({"fitted": fitted}, window, rngs=keys, mutable="params")
+    forecast, created = model.apply({"fitted": fitted}, window, rngs=keys, mutable="params")
+    if (found := forecast.point.shape) != (wanted := (len(window.values), task.horizon)):
+        raise JaxcastError(f"the model returned shape {found}; (channel, horizon) is {wanted}")
     params: Any = created.get("params", {})
     state = TrainState({"params": params, "fitted": fitted}, make_optimizer(recipe).init(params))
     return runtime.join_batch(state)
@@ -93,7 +96,9 @@ def scan_steps(
         windows, target = tape.gather(runtime.split_batch(origins), task, task.horizon)
         variables = {**state.variables, "params": params}
         forecast: Any = jax.vmap(
-            lambda window, key: model.apply(variables, window, True, rngs={"noise": key})
+            lambda window, key: model.apply(
+                variables, window, True, rngs={"noise": key, "dropout": key}
+            )
         )(windows, jax.random.split(key, len(origins)))
         loss = point_loss(forecast.point, target, recipe.loss, recipe.horizon_decay)
         return loss if forecast.spread is None else loss + spread_loss(forecast, target)

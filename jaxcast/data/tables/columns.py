@@ -50,6 +50,9 @@ def assign_columns(table: pd.DataFrame, layout: Layout) -> Columns:
         raise JaxcastError(f"column {shared.pop()!r} cannot be both a target and known in advance")
 
     time_names = _find_time(table, free, layout)
+    headings = pd.Series(table.columns[1:].astype(str))
+    if len(table) < len(headings) > 8 and not layout.time and looks_like_dates(headings):
+        raise JaxcastError("the times run across the columns; transpose the table, or melt it")
     table = _without_blank_rows(table, time_names)
     time = _join_time(table, time_names)
     free = [name for name in free if name not in time_names]
@@ -200,8 +203,7 @@ def _without_blank_rows(table: pd.DataFrame, time_names: list[Any]) -> pd.DataFr
     time = table[time_names[0]]
     untimed = is_blank(time).to_numpy(copy=True)
     if is_text(time):
-        is_label = time.astype("str").str.match(r"\W*(?i:[a-z]{2,})|\W+$", na=False).to_numpy(bool)
-        is_label = is_label & (is_label.mean() < 0.5)
+        is_label = _is_label(time.astype("str"))
         footer = np.flip(np.logical_and.accumulate(np.flip(untimed | is_label)))
         if (footer & is_label).any():
             logger.info("skipped %d lines of notes or totals at the end", (footer & is_label).sum())
@@ -212,6 +214,14 @@ def _without_blank_rows(table: pd.DataFrame, time_names: list[Any]) -> pd.DataFr
             where = locate(has_values, int(has_values.argmax()))
             raise JaxcastError(f"{where} has values but no time in column {time_names[0]!r}")
     return table[~untimed] if untimed.any() else table
+
+
+def _is_label(time: pd.Series) -> np.ndarray:
+    """Words among times. Where the times too begin with a word, those with no digit, and notes."""
+    for pattern in (r"\W*(?i:[a-z]{2,})|\W+$", r"\D+$|(?i:.*(total|source|note))"):
+        if (is_label := time.str.match(pattern, na=False).to_numpy(bool)).mean() < 0.5:
+            return is_label
+    return np.zeros(len(time), bool)
 
 
 def _join_time(table: pd.DataFrame, names: list[Any]) -> pd.Series | None:

@@ -100,6 +100,13 @@ def make_panel(table: pd.DataFrame, layout: Layout, fitted: Calendar | None = No
     if not series:
         raise JaxcastError(f"there are no values in {listing(columns.targets)}")
     _report_gaps(series, absent, rows.calendar)
+    ended = [repr(name) for name, track in series.items() if np.isnan(track.values[0, -1])]
+    if width > 1 and not columns.known and 0 < len(ended) < len(series):
+        logger.warning(
+            "the last rows are empty for %s, and forecasts begin after them; if the other columns "
+            "are known in advance, name those with --known",
+            listing(ended),
+        )
     if columns.id is not None:
         layout = replace(layout, id=str(columns.id), target=tuple(map(str, columns.targets)))
     return Panel(series, rows.calendar, owners, columns.time is not None, layout)
@@ -131,6 +138,8 @@ def _report_gaps(
     rowless = sum(count for _, count in absent)
     if absent:
         logger.warning("%d steps are missing, first at %s", rowless, calendar.time(min(absent)[0]))
+    if 5 * rowless > sum(track.steps for track in series.values()):
+        logger.warning("a step without a row counts as unknown; if it means none, add a row of 0")
     gaps = {name: int(np.isnan(track.values).sum()) for name, track in series.items()}
     counts = [f"{count} missing in {name!r}" for name, count in gaps.items() if count]
     if counts and set(gaps.values()) != {rowless} and sum(gaps.values()) != rowless:
