@@ -6,6 +6,7 @@ from typing import Any
 import jax
 
 from jaxcast.diagnostics.probe import Probe
+from jaxcast.layers import product
 
 
 def multiply_accumulates(probe: Probe) -> int:
@@ -21,6 +22,8 @@ def _count(program: Any) -> int:
             (contracted, _), _ = step.params["dimension_numbers"]
             depth = math.prod(step.invars[0].aval.shape[axis] for axis in contracted)
             total += depth * step.outvars[0].aval.size
+        elif step.primitive.name == product.NAME:
+            total += step.invars[1].aval.shape[0] * step.outvars[0].aval.size
         elif "jaxpr" in step.params:
             total += step.params.get("length", 1) * _count(step.params["jaxpr"])
     return total

@@ -8,6 +8,8 @@ import jax.numpy as jnp
 from jax.nn.initializers import Initializer
 from jaxtyping import Array, Float, PRNGKeyArray
 
+from jaxcast.layers.product import product
+
 
 def fan_in_uniform(fan_in: int) -> Initializer:
     """Uniform in +-1/sqrt(fan_in)."""
@@ -30,7 +32,7 @@ class Dense(nn.Module):
         initializer = nn.initializers.zeros if self.start_at_zero else fan_in_uniform(fan_in)
         kernel = self.param("kernel", initializer, (fan_in, self.features))
         bias = self.param("bias", initializer, (self.features,))
-        outputs = inputs @ kernel
+        outputs = product(inputs, kernel)
         return outputs + jnp.broadcast_to(bias, outputs.shape)
 
 

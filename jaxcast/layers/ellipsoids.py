@@ -70,20 +70,25 @@ class Ellipsoids(struct.PyTreeNode):
         by_axis = self.whiten(error) ** 2 / 2 + jnp.log(eigenvalues) + math.log(2 * math.pi) / 2
         return jnp.where(counts, by_axis, 0.0).sum()
 
+    @property
+    def _units(self) -> tuple[Patches, ...]:
+        """Unstacked, whose gradient is one concatenation where indexing pads each part."""
+        return jnp.unstack(self.reflections, axis=1) if self.reflections.size else ()
+
     def _cut(self, path: Array) -> Patches:
         return jnp.pad(path, (0, self.eigenvalues.size - len(path))).reshape(self.eigenvalues.shape)
 
     def _to_axes(self, patches: Patches) -> Patches:
         if self.cosine_basis:
             patches = self._change_basis(patches, inverse=False)
-        for number in range(self.reflections.shape[1]):
-            patches = _reflect(patches, self.reflections[:, number])
+        for unit in self._units:
+            patches = _reflect(patches, unit)
         return _turn(patches, self.turns[..., 0], -self.turns[..., 1])
 
     def _from_axes(self, patches: Patches) -> Patches:
         patches = _turn(patches, self.turns[..., 0], self.turns[..., 1])
-        for number in reversed(range(self.reflections.shape[1])):
-            patches = _reflect(patches, self.reflections[:, number])
+        for unit in reversed(self._units):
+            patches = _reflect(patches, unit)
         return self._change_basis(patches, inverse=True) if self.cosine_basis else patches
 
     def _change_basis(self, patches: Patches, inverse: bool) -> Patches:
