@@ -100,7 +100,7 @@ def make_panel(table: pd.DataFrame, layout: Layout, fitted: Calendar | None = No
     if not series:
         raise JaxcastError(f"there are no values in {listing(columns.targets)}")
     _report_gaps(series, absent, rows.calendar)
-    ended = [repr(name) for name, track in series.items() if np.isnan(track.values[0, -1])]
+    ended = [repr(name) for name, track in series.items() if np.isnan(track.values[0, -2:]).all()]
     if width > 1 and not columns.known and 0 < len(ended) < len(series):
         logger.warning(
             "the last rows are empty for %s, and forecasts begin after them; if the other columns "
