@@ -39,9 +39,10 @@ class Choices:
     seed: Natural = 0
 
 
-def training_steps(tracks: Sequence[Track]) -> int:
+def training_steps(tracks: Sequence[Track], recipe: Recipe) -> int:
     """About fifteen passes over the data, within limits."""
-    return int(np.clip(15 * sum(track.steps for track in tracks) // _ADAM.batch_size, 400, 5000))
+    windows = np.clip(15 * sum(track.steps for track in tracks), 51_200, 640_000)
+    return int(windows // recipe.batch_size)
 
 
 def naive_candidates(
@@ -82,8 +83,9 @@ def learned_candidates(
         differenced = Differenced(model, min(short_period, long))
         decaying = replace(_ADAM, weight_decay=0.3)
         if is_panel:
+            # On these wide kernels, Muon's update costs more than a small batch's gradient.
             return [
-                member(model, long, short_period, _MUON),
+                member(model, long, short_period, replace(_MUON, batch_size=256)),
                 member(differenced, long, short_period),
             ]
         return [

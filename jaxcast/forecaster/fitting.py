@@ -64,10 +64,10 @@ def fit_blend(panel: Panel, model: str | Model, choices: Choices) -> Blend:
     scaled, scaled_training = (
         [scaler.apply(track) for track in part] for part in (tracks, training)
     )
-    steps = choices.steps or candidates.training_steps(training)
-    tried = [
-        m.trained(scaled_training, (scaled, origins), steps, choices.seed) for m in learned + naives
-    ]
+    tried = []
+    for member in learned + naives:
+        steps = choices.steps or candidates.training_steps(training, member.recipe)
+        tried.append(member.trained(scaled_training, (scaled, origins), steps, choices.seed))
 
     series = series_of_rows(tracks, origins)
     forecasts = np.stack([member.forecast(scaled, origins) for member in tried])
