@@ -22,6 +22,8 @@ def product(
     inputs: Float[Array, "*batch input"], kernel: Float[Array, "input feature"]
 ) -> Float[Array, "*batch feature"]:
     """The same as `inputs @ kernel`."""
+    if jax.device_count() > 1:  # Merging a divided axis would move rows between devices.
+        return inputs @ kernel
     dtype = jnp.result_type(inputs, kernel)
     precision = jax.default_matmul_precision.value  # Lowering may come after its block has ended.
     return _product.bind(
