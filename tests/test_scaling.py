@@ -79,11 +79,14 @@ def test_two_give_the_scores_of_one(alone, tmp_path, spread):
 def test_a_lost_process_ends_the_other_with_a_message(tmp_path):
     write_config(tmp_path)
     first, second = start_pair(tmp_path, "--train.max-epochs", 10_000, "--timeout", 30)
+    watchdog = threading.Timer(150, first.kill)  # A hang must fail the test, not stall the suite.
+    watchdog.start()
     try:
         next(line for line in first.stderr if line.startswith("epoch 2"))
         second.kill()
         messages = first.communicate(timeout=100)[1]
     finally:
+        watchdog.cancel()
         for job in (first, second):
             job.kill()
             job.communicate()
