@@ -81,10 +81,11 @@ def write_marker(path: Path, version: int, content: dict[str, Any]) -> None:
 
 
 def read_marker(path: Path, version: int, kind: str) -> dict[str, Any]:
+    """The content of a marker of any format up to `version`."""
     if not _is_ours(path):
         raise JaxcastError(f"{path.parent} is not a jaxcast {kind}: it has no valid {path.name}")
     content = read_json(path)
-    if (found := content.pop("jaxcast_format")) != version:
+    if (found := content.pop("jaxcast_format")) not in range(1, version + 1):
         raise JaxcastError(f"{path.parent} has format {found}; upgrade jaxcast to open it")
     return content
 

@@ -3,7 +3,7 @@ import shutil
 import signal
 import subprocess
 import sys
-from dataclasses import dataclass, replace
+from dataclasses import asdict, dataclass, replace
 
 import flax.linen as nn
 import jax
@@ -12,10 +12,11 @@ import pytest
 from samples import ROOT, TINY, meter, same_weights, write_config
 
 from jaxcast import JaxcastError, storage
-from jaxcast.data import File, Seasonal, Simulation
+from jaxcast.data import Dataset, File, Seasonal, Simulation, Track
+from jaxcast.data.dataset import split_in_time
 from jaxcast.evaluation.predict import predict
 from jaxcast.experiment import Experiment, Run, load_config, run_experiment
-from jaxcast.models import NVAR, ChannelModel, DLinear
+from jaxcast.models import NVAR, ChannelModel, DLinear, Linear
 from jaxcast.training import Recipe
 from jaxcast.training.checkpoint import load_checkpoint, save_checkpoint
 from jaxcast.training.recipe import learning_rates
@@ -121,6 +122,26 @@ def test_a_diverged_rollout_has_no_score_and_generated_data_is_kept(tmp_path, mo
     checksum = data.load().checksum()
     monkeypatch.setattr(Simulation, "load", None)
     assert Run.load(tmp_path).problem.dataset.checksum() == checksum
+
+
+@dataclass(frozen=True)
+class Ragged:
+    def load(self):
+        random = np.random.default_rng(0)
+        tracks = [
+            Track(random.normal(size=(1, 900 - start)), start, number, random.normal(size=(950, 2)))
+            for number, start in enumerate([0, 70])
+        ]
+        return Dataset(("a", "b"), 24, split_in_time(tracks, [600, 750, 900]))
+
+
+@pytest.mark.parametrize("source", [TINY.data, Ragged()])
+def test_a_run_opens_without_generating_its_data_again(source, tmp_path, monkeypatch):
+    experiment, expected = replace(TINY, model=Linear(), data=source), source.load()
+    run_experiment(experiment, tmp_path)
+    monkeypatch.setattr(type(source), "load", None)
+    stored = Run.load(tmp_path, experiment).problem.dataset
+    np.testing.assert_equal(asdict(stored), asdict(expected))
 
 
 def test_a_file_with_covariates_and_unequal_series_is_an_experiments_data(tmp_path):

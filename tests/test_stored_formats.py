@@ -1,4 +1,4 @@
-"""What a released jaxcast stored must open in every later one. Never regenerate the archive."""
+"""What a released jaxcast stored must open in every later one. Never regenerate the archives."""
 
 import json
 import shutil
@@ -14,7 +14,8 @@ from jaxcast.experiment import Run
 
 @pytest.fixture
 def stored(tmp_path):
-    shutil.unpack_archive(ROOT / "tests/stored_format_1.zip", tmp_path)
+    for archive in ROOT.glob("tests/stored_format_*.zip"):
+        shutil.unpack_archive(archive, tmp_path)
     return tmp_path
 
 
@@ -26,6 +27,17 @@ def test_format_1_gives_the_numbers_that_it_gave(stored):
     assert Run.load(stored / "run").evaluate()["test"]["mse"] == pytest.approx(
         json.loads((stored / "run/metrics.json").read_text())["test"]["mse"], rel=1e-4
     )
+
+
+def test_a_format_1_run_opens_where_its_data_rounds_differently(stored, monkeypatch):
+    sine = np.sin
+    monkeypatch.setattr(np, "sin", lambda angle: sine(angle) * (1 + 1e-15))
+    assert Run.load(stored / "run").problem.dataset.names == ("series 1", "series 2")
+
+
+def test_a_format_1_run_keeps_its_simulation(stored):
+    record = json.loads((stored / "simulated/config.json").read_text())
+    assert Run.load(stored / "simulated").problem.dataset.checksum() == record["data_sha256"]
 
 
 def test_a_newer_format_asks_for_an_upgrade(stored):

@@ -146,6 +146,7 @@ class Benchmark:
             clock_face=None
             if start is None
             else (start, np.timedelta64(listing.step_minutes, "m")),
+            is_generated=False,
         )
 
 

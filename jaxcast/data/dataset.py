@@ -114,8 +114,11 @@ class Dataset:
     lyapunov_per_step: float | None = None
     """The largest Lyapunov exponent times the step size, where known."""
     clock_face: ClockFace | None = None
-    is_generated: bool = False
-    """Chaotic trajectories differ between JAX versions, so a run keeps a copy of such data."""
+    is_generated: bool = True
+    """Computed values differ between processors and library versions, so a run keeps a copy.
+
+    A source that only reads a file sets this to False, and the run keeps the file's checksum.
+    """
 
     def checksum(self) -> str:
         """The SHA-256 of the values, whatever file or compression they came from."""

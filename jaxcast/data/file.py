@@ -52,4 +52,5 @@ class File(Layout):
             splits=split_in_time([stack(tracks)] if share_a_grid(tracks) else tracks, borders),
             scale=self.scale,
             clock_face=panel.calendar.clock_face(),
+            is_generated=False,
         )

@@ -63,5 +63,4 @@ class Simulation:
             splits=splits,
             scale="original",
             lyapunov_per_step=exponent and exponent * system.step_size,
-            is_generated=True,
         )

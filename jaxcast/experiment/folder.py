@@ -1,26 +1,27 @@
 """The files of one run."""
 
+import logging
 from contextlib import AbstractContextManager, nullcontext
 from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any
 
 import jax
-import numpy as np
 
 from jaxcast import runtime, settings, storage
-from jaxcast.data import Dataset, Track
+from jaxcast.data import Dataset
 from jaxcast.errors import JaxcastError
 from jaxcast.experiment.config import Experiment, decode_experiment
+from jaxcast.experiment.stored_data import load_dataset, save_dataset
 from jaxcast.training.checkpoint import has_checkpoint, load_checkpoint, save_checkpoint
 from jaxcast.training.loop import Epoch, Progress
 from jaxcast.training.step import TrainState
 from jaxcast.types import Variables
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 MARKER = "config.json"
 
-_DATASET_FACTS = ("names", "period", "scale", "lyapunov_per_step")
+logger = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
@@ -53,7 +54,7 @@ class RunFolder:
         if runtime.is_writer():
             storage.write_marker(self.path / MARKER, FORMAT_VERSION, record)
         if dataset.is_generated:
-            self._save_dataset(dataset)
+            save_dataset(self.path / "data", dataset)
 
     def read_experiment(self, *own: object) -> Experiment:
         return decode_experiment(self._record()["experiment"], *own)
@@ -69,9 +70,18 @@ class RunFolder:
 
     def load_dataset(self, experiment: Experiment) -> Dataset:
         """The data that the run started on."""
-        dataset = self._stored_dataset() or experiment.data.load()
+        if self.is_started and has_checkpoint(self.path / "data"):
+            return load_dataset(self.path / "data")
+        dataset = experiment.data.load()
         if self.is_started and dataset.checksum() != self._record()["data_sha256"]:
-            raise JaxcastError(f"the data has changed since the run in {self.path} began")
+            if not dataset.is_generated:
+                raise JaxcastError(f"the data has changed since the run in {self.path} began")
+            # Format 1 kept only simulations, and other processors round differently.
+            logger.warning(
+                "%s holds no copy of its data, and generating it again gave values that are "
+                "not identical",
+                self.path,
+            )
         return dataset
 
     def save_progress(self, progress: Progress) -> None:
@@ -102,24 +112,6 @@ class RunFolder:
     def finish(self, metrics: dict[str, Any], breakdown: dict[str, Any]) -> None:
         storage.write_json(self.path / "breakdown.json", breakdown)
         storage.write_json(self.path / "metrics.json", metrics)  # Last, as it marks the end.
-
-    def _save_dataset(self, dataset: Dataset) -> None:
-        splits = dataset.splits.items()
-        arrays = {name: np.stack([track.values for track in tracks]) for name, tracks in splits}
-        metadata = {
-            "starts": [(name, tracks[0].start) for name, tracks in splits],
-            **{name: getattr(dataset, name) for name in _DATASET_FACTS},
-        }
-        save_checkpoint(self.path / "data", arrays, metadata)
-
-    def _stored_dataset(self) -> Dataset | None:
-        if not (self.is_started and has_checkpoint(self.path / "data")):
-            return None
-        arrays, facts = load_checkpoint(self.path / "data")
-        starts = facts.pop("starts")
-        splits = {name: [Track(values, start) for values in arrays[name]] for name, start in starts}
-        facts["names"] = tuple(facts["names"])
-        return Dataset(**facts, splits=splits, is_generated=True)
 
     def _record(self) -> dict[str, Any]:
         return storage.read_marker(self.path / MARKER, FORMAT_VERSION, "run")
