@@ -1,11 +1,21 @@
 """The one exception that means "your input is wrong", as opposed to a bug."""
 
 import difflib
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 
 
 class JaxcastError(ValueError):
     """A problem that the user can fix. The command line prints its message and nothing else."""
+
+
+class TooFewRowsError(JaxcastError):
+    """A method cannot learn from so short a history, though another may."""
+
+
+def listing(items: Sequence[object], most: int = 5) -> str:
+    """The first few items, for a message."""
+    rest = f" and {len(items) - most} more" if len(items) > most else ""
+    return ", ".join(map(str, items[:most])) + rest
 
 
 def unknown_name(kind: str, name: object, known: Iterable[object]) -> JaxcastError:

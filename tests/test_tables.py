@@ -10,10 +10,10 @@ from hypothesis import strategies as st
 from samples import meter
 
 from jaxcast import JaxcastError
-from jaxcast.data.tables.layout import Layout
-from jaxcast.data.tables.panel import make_panel
-from jaxcast.data.tables.reading import read_table
-from jaxcast.data.tables.writing import escape_formula, unescape_formula, write_table
+from jaxcast.tables.layout import Layout
+from jaxcast.tables.panel import make_panel
+from jaxcast.tables.reading import read_table
+from jaxcast.tables.writing import escape_formula, unescape_formula, write_table
 
 CLEAN = meter(400)
 TEXT = CLEAN.to_csv(index=False, lineterminator="\n")

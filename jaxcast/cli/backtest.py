@@ -4,9 +4,9 @@ from argparse import Namespace
 
 from jaxcast import storage
 from jaxcast.cli import options
-from jaxcast.data.tables.reading import read_table
 from jaxcast.forecaster import Forecaster
 from jaxcast.forecaster.backtest import MARKER
+from jaxcast.tables.reading import read_table
 
 
 def run(arguments: Namespace) -> None:

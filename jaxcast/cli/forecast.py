@@ -8,10 +8,13 @@ import pandas as pd
 
 from jaxcast import settings, storage
 from jaxcast.cli import options
-from jaxcast.data.tables.reading import read_table
-from jaxcast.data.tables.writing import as_text_cells, write_table
 from jaxcast.errors import JaxcastError
-from jaxcast.forecaster import Forecaster, history, stored
+from jaxcast.forecaster import Forecaster, stored
+from jaxcast.forecaster.choices import read_bounds
+from jaxcast.forecaster.future import require_future
+from jaxcast.forecaster.history import History
+from jaxcast.tables.reading import read_table
+from jaxcast.tables.writing import as_text_cells, write_table
 
 
 def run(arguments: Namespace) -> None:
@@ -24,10 +27,10 @@ def run(arguments: Namespace) -> None:
         raise JaxcastError("give a FILE and --horizon, or --load a saved model")
     else:
         forecaster = Forecaster(**options.forecaster_options(arguments))
-        panel = forecaster.read(table)
+        history = History.read(table, forecaster.layout, forecaster.horizon)
         if not arguments.save:  # A model that is saved is worth fitting even so.
-            history.require_future_covariates(panel, forecaster.horizon)
-        forecaster.fit(panel)
+            require_future(history, history.panel.latest)
+        forecaster.fit(history)
 
     rows = forecaster.rows_for(table if arguments.load and not arguments.update else None)
     if arguments.save:
@@ -42,7 +45,7 @@ def run(arguments: Namespace) -> None:
     if arguments.plot:
         from jaxcast.diagnostics import plots  # Matplotlib is slow to import.
 
-        plots.save_figure(plots.plot_forecast(forecast, rows), arguments.plot)
+        plots.save_figure(plots.plot_forecast(forecast, rows.panel), arguments.plot)
 
 
 def _check_outputs(arguments: Namespace) -> None:
@@ -59,11 +62,13 @@ def _check_outputs(arguments: Namespace) -> None:
 
 
 def _load(arguments: Namespace, table: pd.DataFrame | None) -> Forecaster:
-    forecaster = Forecaster.load(arguments.load, options.own_model(arguments))
-    fitted = settings.fields(forecaster.choices) | {"model": forecaster.model}
+    forecaster = Forecaster.load(arguments.load, options.own_parts(arguments))
+    choices, method = forecaster.choices, forecaster.choices.method
+    fitted = {name: getattr(method, name) for name in ("model", "period", "lookback", "steps")}
+    fitted |= {"horizon": choices.horizon, "seed": choices.seed, "bounds": (method.low, method.high)}
     fitted |= {"known": list(forecaster.layout.known), "timezone": forecaster.history.calendar.zone}
     for name, value in options.given(arguments, tuple(fitted)).items():
-        if value != fitted[name]:
+        if (read_bounds(value) if name == "bounds" else value) != fitted[name]:
             raise JaxcastError(
                 f"the saved model has {name} {fitted[name]}; to use --{name} {value}, fit a new one"
             )

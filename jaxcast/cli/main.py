@@ -5,7 +5,7 @@ import importlib
 import logging
 import os
 import sys
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import NoReturn
 
 from jaxcast.cli.parser import make_parser, parse_overrides
@@ -29,6 +29,7 @@ def console(*command: str) -> NoReturn:
 def main(words: Sequence[str]) -> int:
     logger, handler = logging.getLogger("jaxcast"), logging.StreamHandler()
     level, logger.propagate = logger.level, False
+    handler.addFilter(_first_time_only())
     logger.addHandler(handler)
     logger.setLevel(logging.INFO)
     # Orbax logs, at length, the failures that it also raises.
@@ -46,6 +47,18 @@ def main(words: Sequence[str]) -> int:
         logger.setLevel(level)
         logger.propagate = True
     return 0
+
+
+def _first_time_only() -> Callable[[logging.LogRecord], bool]:
+    """A backtest would repeat a warning at each of its windows."""
+    shown: set[str] = set()
+
+    def is_new(record: logging.LogRecord) -> bool:
+        is_repeat = record.levelno >= logging.WARNING and record.getMessage() in shown
+        shown.add(record.getMessage())
+        return not is_repeat
+
+    return is_new
 
 
 def _run(words: Sequence[str]) -> None:

@@ -3,12 +3,12 @@
 from argparse import Namespace
 from typing import Any
 
-from jaxcast.data.tables.layout import Layout
-from jaxcast.experiment import load_config
-from jaxcast.forecaster.frames import Bands
+from jaxcast.experiment.config import Experiment, find_config, run_config
+from jaxcast.evaluation.frames import Bands
+from jaxcast.tables.layout import Layout
 
 READING = tuple(vars(Layout()))
-CHOOSING = ("horizon", "model", "period", "lookback", "steps", "seed")
+CHOOSING = ("horizon", "model", "period", "lookback", "steps", "seed", "bounds")
 
 
 def given(arguments: Namespace, names: tuple[str, ...]) -> dict[str, Any]:
@@ -16,18 +16,26 @@ def given(arguments: Namespace, names: tuple[str, ...]) -> dict[str, Any]:
 
 
 def forecaster_options(arguments: Namespace) -> dict[str, Any]:
-    model = own_model(arguments)
-    return given(arguments, READING + CHOOSING) | ({"model": model} if model else {})
+    return given(arguments, READING + CHOOSING) | _from_config(arguments)
 
 
-def own_model(arguments: Namespace) -> Any:
+def own_parts(arguments: Namespace) -> list[Any]:
+    """The user's own model and methods, which loading needs to be given again."""
+    options = _from_config(arguments)
+    return [options.get("model"), *options.get("extra", ())]
+
+
+def _from_config(arguments: Namespace) -> dict[str, Any]:
+    """A config file sets `extra` to a list of methods, or builds an experiment, or both."""
     if arguments.config is None:
-        return None
-
-    return load_config(arguments.config).model
+        return {}
+    names = run_config(arguments.config)
+    options = {"extra": names["extra"]} if isinstance(names.get("extra"), list | tuple) else {}
+    if not options or any(isinstance(value, Experiment) for value in names.values()):
+        options["model"] = find_config(names, Experiment, arguments.config).model
+    return options
 
 
 def bands(arguments: Namespace) -> dict[str, Any]:
-
     checked = Bands(arguments.level or [80, 95], arguments.quantiles or [])
-    return {"level": checked.levels, "quantiles": checked.quantiles}
+    return {"level": checked.levels, "quantiles": checked.quantiles, "mean": arguments.mean}

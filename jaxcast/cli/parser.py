@@ -124,6 +124,7 @@ def _add_table(parser: Parser, horizon_required: bool) -> None:
     many: dict[str, Any] = {"nargs": "+", "action": "extend"}
     parser.add_argument("--level", type=float, **many, help="intervals; default 80 95")
     parser.add_argument("--quantiles", type=float, **many, metavar="Q", help="such as 0.1 0.9")
+    parser.add_argument("--mean", action="store_true", help="add the mean, which can be summed")
 
     reading = parser.add_argument_group("reading, where the file does not settle it")
     reading.add_argument("--time", metavar="COL")
@@ -137,8 +138,11 @@ def _add_table(parser: Parser, horizon_required: bool) -> None:
     reading.add_argument("--duplicates", choices=("mean", "sum", "first", "last"))
     reading.add_argument("--encoding", help="if not UTF-8, UTF-16 or Windows-1252")
 
-    choosing = parser.add_argument_group("choices, otherwise made on validation rows")
-    choosing.add_argument("--model", help="paloma, fern, linear, patchtst, ...")
+    choosing = parser.add_argument_group("choices, otherwise made from the data")
+    choosing.add_argument("--model", help="smoothers, last_year, paloma, fern, linear, ...")
+    choosing.add_argument(
+        "--bounds", nargs=2, metavar=("LOW", "HIGH"), help="each a number, auto or none"
+    )
     choosing.add_argument("--period", type=count)
     choosing.add_argument("--lookback", type=count)
     choosing.add_argument("--steps", type=count, help="the most training steps")
@@ -153,7 +157,7 @@ def _add_run(parser: Parser) -> None:
 
 def _add_own_model(parser: argparse._ActionsContainer) -> None:
     parser.add_argument(
-        "--config", type=Path, metavar="FILE", help="the config file, if the model is your own"
+        "--config", type=Path, metavar="FILE", help="the config file, if a model or method is your own"
     )
 
 

@@ -4,10 +4,10 @@ from argparse import Namespace
 
 import pandas as pd
 
-from jaxcast.data.tables.writing import write_table
 from jaxcast.dynamics import Shock, simulate
 from jaxcast.dynamics.systems import find_system
 from jaxcast.errors import JaxcastError
+from jaxcast.tables.writing import write_table
 
 _PASSED_ON = ("steps", "start", "step_size", "burn_in", "every", "noise", "observe", "seed")
 

@@ -1,5 +1,6 @@
 """A user's own file as an experiment's data."""
 
+import re
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -12,9 +13,11 @@ from jaxcast.data.dataset import (
     stack,
 )
 from jaxcast.data.seasonality import find_periods
-from jaxcast.data.tables.layout import Layout
 from jaxcast.errors import JaxcastError
 from jaxcast.settings import Count, Share
+from jaxcast.tables.layout import Layout
+
+_READING_FLAG = "--(time|id|target|known|date-format|decimal|missing|duplicates|encoding)"
 
 
 @dataclass(frozen=True)
@@ -37,17 +40,21 @@ class File(Layout):
 
     def load(self) -> Dataset:
         # These import pandas, which runs on benchmarks do without.
-        from jaxcast.data.tables.panel import make_panel
-        from jaxcast.data.tables.reading import read_table
+        from jaxcast.tables.panel import read_panel
+        from jaxcast.tables.reading import read_table
 
-        panel = make_panel(read_table(self.path, self.encoding), self)
-        tracks = panel.tracks(list(panel.series))
+        try:
+            panel = read_panel(read_table(self.path, self.encoding), self).panel
+        except JaxcastError as error:
+            # The reader's advice names the flags of `jaxcast forecast`, which are settings here.
+            raise JaxcastError(re.sub(_READING_FLAG, r"--data.\1", str(error))) from None
+        tracks = panel.on_clock().tracks()
         start, stop = min(track.start for track in tracks), max(track.stop for track in tracks)
         shares = borders_by_share(stop - start, self.train_share, self.test_share)
         borders = [start + border for border in shares]
         training = [track.until(borders[0]) for track in tracks]
         return Dataset(
-            names=tuple(map(str, panel.series)),
+            names=tuple(map(str, panel.names)),
             period=self.period or find_periods(training, panel.calendar.natural_periods)[-1],
             splits=split_in_time([stack(tracks)] if share_a_grid(tracks) else tracks, borders),
             scale=self.scale,

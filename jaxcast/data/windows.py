@@ -108,10 +108,13 @@ class Windows:
 
     def truth(self, steps: int) -> Float[np.ndarray, "window channel step"]:
         """The first `steps` targets of each window, on the host, with NaN in the gaps."""
-        values = self.around(0, steps)
+        return np.where(self.observed(0, steps), self.around(0, steps), np.nan)
+
+    def observed(self, start: int, stop: int) -> Bool[np.ndarray, "window channel step"]:
+        """Which steps of `around(start, stop)` are readings."""
         if self.tape.observed is None:
-            return values
-        return np.where(self._on_host(self.tape.observed, np.arange(steps)), values, np.nan)
+            return np.ones((len(self), self.channels, stop - start), bool)
+        return self._on_host(self.tape.observed, np.arange(start, stop))
 
     def _on_host(self, array: Array, offsets: np.ndarray) -> np.ndarray:
         return np.asarray(array)[:, self.origins[:, None] + offsets].swapaxes(0, 1)
@@ -157,6 +160,33 @@ def make_windows(
     arrays: list[Any] = [values.T, None if observed.all() else observed.T, *by_row]
     tape = Tape(*arrays)
     return Windows(runtime.replicate(tape), np.concatenate(placed).astype(np.int32), task, horizon)
+
+
+def windows_of_stretches(
+    values: Float[np.ndarray, "window channel step"],
+    observed: Bool[np.ndarray, "window channel step"],
+    task: Task,
+    clock: Int[np.ndarray, " window"],
+    first_channel: Int[np.ndarray, " window"],
+    covariates: Float[np.ndarray, "window step covariate"],
+) -> Windows:
+    """Windows that share no row, each given as its lookback and horizon, with finite values.
+
+    `clock` is that of each window's first step.
+    """
+    count, channels, span = values.shape
+
+    def end_to_end(stretches: np.ndarray) -> Any:
+        return stretches.swapaxes(0, 1).reshape(channels, count * span)
+
+    by_row: list[Any] = [
+        ((clock[:, None] + np.arange(span)) % task.period).astype(np.int32).ravel(),
+        np.repeat(first_channel, span).astype(np.int32),
+        covariates.reshape(count * span, covariates.shape[-1]).astype(np.float32),
+    ]
+    tape = Tape(end_to_end(values).astype(np.float32), end_to_end(observed), *by_row)
+    origins = (task.lookback + span * np.arange(count)).astype(np.int32)
+    return Windows(runtime.replicate(tape), origins, task, span - task.lookback)
 
 
 def _cut(track: Track, first: int, stop: int, period: int) -> tuple[np.ndarray, ...]:

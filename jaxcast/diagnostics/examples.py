@@ -4,9 +4,10 @@ from dataclasses import dataclass
 
 import numpy as np
 from jaxtyping import Float, Int
+from scipy.special import ndtri
 
 from jaxcast.diagnostics.probe import Probe
-from jaxcast.evaluation.calibration import Calibration
+from jaxcast.evaluation.calibration import Calibration, PastErrors, lead_terms
 from jaxcast.evaluation.intervals import LEVELS, SAMPLES, path_quantiles, widen
 from jaxcast.evaluation.predict import predict
 from jaxcast.experiment import Run
@@ -54,9 +55,10 @@ def forecast_examples(run: Run, rows: int = 4000) -> Examples:
         paths = widen(predict(probe.model, probe.variables, windows, SAMPLES), widening)
         bounds = list(path_quantiles(paths, quantiles))
     else:
-        calibration, scale = _calibrate(Probe.of_run(run, "validation"), rows)
-        scale = scale[windows.channel_ids][..., None]
-        bounds = [forecast + scale * calibration.offset(quantile) for quantile in quantiles]
+        calibration, unit = _calibrate(Probe.of_run(run, "validation"), rows)
+        sizes = calibration.sizes(np.array([-1]), np.zeros((1, windows.horizon, 0)))
+        sizes = sizes * unit[windows.channel_ids][..., None]
+        bounds = [forecast + sizes * offset for offset in calibration.offsets(ndtri(quantiles))]
 
     squares = np.square(
         (forecast - truth) * run.problem.units.factor[windows.channel_ids][..., None]
@@ -85,4 +87,7 @@ def _calibrate(probe: Probe, rows: int) -> tuple[Calibration, Float[np.ndarray, 
     )
     scale = (sums + (sums.sum() + 1e-12) / max(counts.sum(), 1)) / (counts + 1)
     errors /= scale[windows.channel_ids][..., None]
-    return Calibration(errors.reshape(-1, windows.horizon), independent), scale
+    errors = errors.reshape(1, -1, windows.horizon)
+    evidence = np.full(errors.shape[1], min(independent / errors.shape[1], 1))
+    past = PastErrors(errors, evidence, np.zeros((*errors.shape, 0)))
+    return Calibration.fit(past, np.array(lead_terms(growth=0.0))), scale

@@ -12,7 +12,7 @@ from jaxcast.data.dataset import ClockFace, Scaler
 from jaxcast.data.windows import Tape, Windows
 from jaxcast.experiment import Run
 from jaxcast.forecaster import Forecaster
-from jaxcast.forecaster.members import Member
+from jaxcast.predictors.network import FittedNetwork
 from jaxcast.models import Model
 from jaxcast.types import Forecast, Task, Variables
 
@@ -35,19 +35,11 @@ class Probe:
         )
 
     @classmethod
-    def of_member(cls, forecaster: Forecaster, member: Member) -> Self:
-        """One of `forecaster.blend.members`, on the history that it was trained on."""
-        blend, history = forecaster.blend, forecaster.history
-        tracks = [blend.scaler.apply(track) for track in history.tracks(blend.names)]
-        names, face = tuple(map(str, blend.names)), history.calendar.clock_face()
-        return cls(
-            member.model,
-            member.variables,
-            member.training_windows(tracks),
-            names,
-            blend.scaler,
-            face,
-        )
+    def of_network(cls, forecaster: Forecaster, network: FittedNetwork) -> Self:
+        """One of `forecaster.fitted.networks`, on the history as it sees it."""
+        windows = network.training_windows(network.scaled_tracks(forecaster.fitted.blend_history()))
+        face = forecaster.history.calendar.clock_face()
+        return cls(network.model, network.variables, windows, tuple(network.keys), network.scaler, face)
 
     def at_most(self, rows: int) -> Self:
         """An even subset of the windows, with about this many channels in all."""

@@ -72,20 +72,25 @@ def decode_experiment(data: object, *own: object) -> Experiment:
 
 
 def load_config(path: str | Path, kind: type[Config] = Experiment) -> Config:
-    """Run a config file and return the `experiment`, or `sweep`, that it builds.
+    """Run a config file and return the `experiment`, or `sweep`, that it builds."""
+    return find_config(run_config(Path(path)), kind, Path(path))
 
-    Like a script, the file may import its neighbours.
-    """
-    path = Path(path)
+
+def run_config(path: Path) -> dict[str, Any]:
+    """The names that a config file defines. Like a script, it may import its neighbours."""
     if not path.is_file():
         raise JaxcastError(f"there is no config file {path}")
     sys.path.insert(0, str(path.resolve().parent))
     try:
-        names = runpy.run_path(str(path.resolve()))
+        return runpy.run_path(str(path.resolve()))
     except Exception as error:
         raise JaxcastError(f"{path} failed to run: {type(error).__name__}: {error}") from error
     finally:
         sys.path.remove(str(path.resolve().parent))
+
+
+def find_config(names: Mapping[str, Any], kind: type[Config], path: Path) -> Config:
+    """The one of this kind among the names that the file at `path` defines."""
     built = [value for value in names.values() if isinstance(value, kind)]
     expected = kind.__name__.lower()
     config = names.get(expected, built[0] if len(built) == 1 else None)

@@ -73,16 +73,24 @@ class RunFolder:
         if self.is_started and has_checkpoint(self.path / "data"):
             return load_dataset(self.path / "data")
         dataset = experiment.data.load()
-        if self.is_started and dataset.checksum() != self._record()["data_sha256"]:
-            if not dataset.is_generated:
-                raise JaxcastError(f"the data has changed since the run in {self.path} began")
-            # Format 1 kept only simulations, and other processors round differently.
-            logger.warning(
-                "%s holds no copy of its data, and generating it again gave values that are "
-                "not identical",
-                self.path,
-            )
+        if self.is_started:
+            self.require_same_data(dataset)
         return dataset
+
+    def require_same_data(self, dataset: Dataset) -> None:
+        if dataset.checksum() == self._record()["data_sha256"]:
+            return
+        if not dataset.is_generated:
+            raise JaxcastError(
+                f"the data has changed since the run in {self.path} began; restore it, or choose "
+                "another folder"
+            )
+        # Format 1 kept only simulations, and other processors round differently.
+        logger.warning(
+            "%s holds no copy of its data, and generating it again gave values that are not "
+            "identical",
+            self.path,
+        )
 
     def save_progress(self, progress: Progress) -> None:
         leaves = jax.tree.leaves(progress.state)

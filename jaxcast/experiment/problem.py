@@ -49,8 +49,17 @@ class Problem:
 
     @cached_property
     def statistics(self) -> Scaler:
-        """Of the training rows."""
-        return Scaler.fit(self.dataset.splits["train"], self.task.channels)
+        """Of the training rows. A series that begins too late for those takes its first lookback,
+        which is never scored."""
+        tracks, lookback = self.dataset.splits["train"], self.task.lookback
+        whole = {track.first_channel: track for track in self.dataset.splits.get("test", ())}
+        if len(whole) > 1:  # A panel, whose test tracks reach back to each series' start.
+            tracks = [
+                track if track.steps >= lookback
+                else whole.get(track.first_channel, track).until(track.start + lookback)
+                for track in tracks
+            ]
+        return Scaler.fit(tracks, self.task.channels)
 
     @property
     def scaler(self) -> Scaler:

@@ -12,7 +12,7 @@ import jax
 import pandas as pd
 
 from jaxcast import storage
-from jaxcast.data import Dataset
+from jaxcast.data import Dataset, File
 from jaxcast.data.benchmarks import DataUnavailableError
 from jaxcast.errors import JaxcastError
 from jaxcast.experiment.config import Experiment
@@ -75,11 +75,15 @@ def _check(cells: Sequence[Cell], out: Path, offline: bool) -> dict[str, Outcome
         experiment, key = cell.experiment, cell.experiment.key()
         if (folder := RunFolder(out / "runs" / key)).is_finished:
             outcomes[key] = Outcome.of(folder.read("metrics"))
-            continue
+            # A user's file may have been edited since. If it is gone, the scores still stand.
+            if not (isinstance(experiment.data, File) and Path(experiment.data.path).exists()):
+                continue
         try:
             if experiment.data != source:
                 source, dataset = experiment.data, _load_if_possible(experiment.data, offline)
-            if dataset is None:
+            if dataset is not None and folder.is_finished:
+                folder.require_same_data(dataset)
+            elif dataset is None:
                 outcomes[key] = Outcome("not run", reason="the data is not at hand")
             else:
                 Problem(experiment, dataset)

@@ -7,7 +7,7 @@ from pathlib import Path
 import pandas as pd
 
 from jaxcast import storage
-from jaxcast.data.tables.writing import write_table
+from jaxcast.tables.writing import write_table
 
 _LATEX = {"\\": r"\textbackslash{}", "~": r"\textasciitilde{}", "^": r"\textasciicircum{}"}
 _LATEX |= {"<": r"\textless{}", ">": r"\textgreater{}", "|": r"\textbar{}", "±": r"$\pm$"}

@@ -1,7 +1,7 @@
 """The Forecaster."""
 
+import logging
 from collections.abc import Sequence
-from dataclasses import replace
 from pathlib import Path
 from typing import Any, Literal, Self
 
@@ -9,20 +9,26 @@ import numpy as np
 import pandas as pd
 
 from jaxcast import runtime, settings
-from jaxcast.data.tables.layout import Layout
-from jaxcast.data.tables.panel import Panel, make_panel
-from jaxcast.data.tables.reading import read_table
-from jaxcast.errors import JaxcastError, unknown_name
-from jaxcast.forecaster import history, stored
-from jaxcast.forecaster.backtest import Backtest, errors_between, run_backtest
-from jaxcast.forecaster.blend import MODEL, Blend
-from jaxcast.forecaster.candidates import MAX_HORIZON, MAX_LOOKBACK, Choices
-from jaxcast.forecaster.fitting import describe_member, fit_blend
-from jaxcast.forecaster.frames import Bands, forecast_frame
-from jaxcast.models import MODELS, Model
+from jaxcast.data.panel import Panel
+from jaxcast.errors import JaxcastError
+from jaxcast.evaluation.backtest import first_cutoffs, known_at, replay
+from jaxcast.evaluation.frames import MODEL, NAIVE, Bands, key_columns
+from jaxcast.forecaster import stored
+from jaxcast.forecaster.backtest import Backtest
+from jaxcast.forecaster.choices import Bounds, Choices
+from jaxcast.forecaster.fitted import Fitted
+from jaxcast.forecaster.future import require_future, with_future
+from jaxcast.forecaster.history import History
+from jaxcast.models import Model
+from jaxcast.protocol import Distribution, Method
+from jaxcast.tables.layout import Layout
+from jaxcast.tables.panel import MAX_VALUES
+from jaxcast.tables.reading import read_table
 
 Table = pd.DataFrame | pd.Series | str | Path
 Names = str | Sequence[str]
+
+logger = logging.getLogger(__name__)
 
 
 class Forecaster:
@@ -34,9 +40,11 @@ class Forecaster:
     Args:
         horizon: Steps to forecast.
         known: Columns that are known in advance, such as a temperature forecast.
-        model: "auto", a name in `jaxcast.models.MODELS`, or a model with settings of your own.
-        period, lookback, steps: The cycle's length, the steps that a model reads, and the most
-            training steps. Each is chosen on validation rows unless given.
+        model: "auto", a name in `jaxcast.predictors.auto.NAMES`, or a Flax model of your own.
+        extra: Methods of your own, which join the blend.
+        bounds: The lowest and highest possible value. "auto" infers an end, and None lifts it.
+        period, lookback, steps: The cycle's length, the steps that a network reads, and its most
+            training steps. Each follows from the data unless given.
         seed: The same seed and data give the same forecast.
         time, id, target: Column names, for when they cannot be worked out.
         timezone: The zone whose wall clock the series follow, such as "Europe/Berlin".
@@ -51,6 +59,8 @@ class Forecaster:
         *,
         known: Names = (),
         model: str | Model = "auto",
+        extra: Sequence[Method] = (),
+        bounds: Bounds = "auto",
         period: int | None = None,
         lookback: int | None = None,
         steps: int | None = None,
@@ -64,15 +74,7 @@ class Forecaster:
         missing: str | float | Sequence[str | float] = (),
         duplicates: Literal["refuse", "mean", "sum", "first", "last"] = "refuse",
     ) -> None:
-        if not isinstance(model, Model) and model not in ("auto", *MODELS):
-            raise unknown_name("model", model, ["auto", *MODELS])
-        self.model = settings.checked(model) if isinstance(model, Model) else model
-        self.choices = settings.checked(Choices(horizon, period, lookback, steps, seed))
-        if self.horizon > MAX_HORIZON or max(lookback or 0, period or 0) > MAX_LOOKBACK:
-            raise JaxcastError(
-                f"the limits are a horizon of {MAX_HORIZON}, and a lookback or period of "
-                f"{MAX_LOOKBACK}"
-            )
+        self.choices = Choices.checked(horizon, seed, model, extra, bounds, period, lookback, steps)
         layout = Layout(
             time=time,
             id=id,
@@ -85,65 +87,88 @@ class Forecaster:
             duplicates=duplicates,
         )
         self.layout = settings.checked(layout)
-        self._state: tuple[Blend, Panel] | None = None
+        self._fitted: Fitted | None = None
+        self._saves: dict[Path, int] = {}
 
     @property
     def horizon(self) -> int:
         return self.choices.horizon
 
     @property
-    def blend(self) -> Blend:
-        """The fitted members, with their weights and variables."""
-        return self._fitted()[0]
+    def fitted(self) -> Fitted:
+        """The predictor and its history."""
+        if self._fitted is None:
+            raise JaxcastError("this forecaster is not fitted; call fit or load first")
+        return self._fitted
 
     @property
     def history(self) -> Panel:
         """The rows that `predict` forecasts from by default."""
-        return self._fitted()[1]
+        return self.fitted.history.panel
 
     @runtime.precision("float32")
-    def fit(self, df: Table | Panel) -> Self:
+    def fit(self, df: Table | History) -> Self:
         """Choose, train and calibrate from scratch."""
-        panel = history.without_stale_series(self.read(df), self.horizon)
-        self._state = self._fit_blend(panel), panel
+        history = df if isinstance(df, History) else self._read(df)
+        history.require_recent_values()
+        predictor = self.choices.method.fit(history.panel, self.horizon, self.choices.seed)
+        self._fitted, self._saves = Fitted(predictor, history), {}
+        self._fitted.log_choices()
         return self
 
     @runtime.precision("float32")
     def predict(
         self,
-        df: Table | Panel | None = None,
+        df: Table | History | None = None,
         futr_df: Table | None = None,
         level: Sequence[float] | None = None,
         quantiles: Sequence[float] | None = None,
+        mean: bool = False,
     ) -> pd.DataFrame:
         """Forecast from the stored history or from `df`, whose rows may simply continue it.
 
-        `futr_df` holds the known columns for the steps ahead. The result has `unique_id`, `ds`,
-        `jaxcast`, and columns such as `jaxcast-lo-80`, `jaxcast-hi-80` and `jaxcast-q-10`.
+        Args:
+            df: Rows to forecast from. They are not kept; `update` keeps them.
+            futr_df: The known columns for the steps ahead.
+            level, quantiles: Intervals in per cent, and quantiles as shares.
+            mean: Whether to add the mean, which unlike the median can be summed.
+
+        Returns:
+            `unique_id`, `ds`, the median `jaxcast`, and columns such as `jaxcast-lo-80`,
+            `jaxcast-hi-80`, `jaxcast-q-10` and `jaxcast-mean`.
         """
-        bands, panel = _bands(level, quantiles), self.rows_for(df)
-        if futr_df is not None:
-            panel = history.with_future(panel, _frame(futr_df))
-        history.require_future_covariates(panel, self.horizon)
-        stops = [np.array([track.stop]) for track in panel.series.values()]
-        return forecast_frame(self.blend, panel, stops, self.horizon, bands, [MODEL])
+        bands = _bands(level, quantiles, mean)
+        keys, forecast = self._forecast(df, futr_df)
+        return keys.assign(**bands.columns(forecast))
+
+    @runtime.precision("float32")
+    def sample(
+        self, count: int, df: Table | None = None, futr_df: Table | None = None
+    ) -> pd.DataFrame:
+        """`count` possible futures, as `unique_id`, `ds`, `sample` and `jaxcast`.
+
+        The paths of one sample move together, between steps and between series, as past errors
+        did. `df` and `futr_df` are as in `predict`.
+        """
+        keys, forecast = self._forecast(df, futr_df)
+        if not isinstance(count, int | np.integer) or not 1 <= count <= MAX_VALUES // len(keys):
+            raise JaxcastError(
+                f"count must be from 1 to {MAX_VALUES // len(keys):,}, not {count!r}"
+            )
+        paths = forecast.paths(count, np.random.default_rng(self.choices.seed))
+        rows = keys.iloc[np.tile(np.arange(len(keys)), count)].reset_index(drop=True)
+        return rows.assign(sample=np.arange(count).repeat(len(keys)), **{MODEL: paths.ravel()})
 
     @runtime.precision("float32")
     def update(self, df: Table, train: bool = True) -> Self:
-        """Add rows to the stored history, and their errors to the intervals; then train further."""
-        blend, old = self._fitted()
-        new = self.rows_for(df)
-        for name, track in new.series.items():
-            if track.stop < old.series[name].stop:
-                raise JaxcastError(f"the rows of {name!r} end before its history does; use fit")
-        begins = {name: old.series[name].stop for name in new.series}
-        span = max(track.stop - begins[name] for name, track in new.series.items())
-        blend = blend.recalibrated(errors_between(blend, new, begins, span)[0])
-        joined = {n: history.extended(t, new.series.get(n, t)) for n, t in old.series.items()}
-        panel = replace(old, series=joined)
-        if train:
-            blend = blend.trained_further(panel.tracks(blend.names), self.choices.seed)
-        self._state = blend, panel
+        """Add rows to the history, weigh and calibrate anew, and with `train`, train further.
+
+        The rows may be few, have gaps, correct earlier ones, and lack or add series. Without
+        `train`, the result does not depend on how they were divided among updates.
+        """
+        table = _frame(df)
+        if len(table):
+            self._fitted = self.fitted.updated(self.fitted.read_new(table, self.layout), train)
         return self
 
     @runtime.precision("float32")
@@ -154,22 +179,26 @@ class Forecaster:
         level: Sequence[float] | None = None,
         refit: bool | int = False,
         quantiles: Sequence[float] | None = None,
+        mean: bool = False,
     ) -> Backtest:
         """Forecast the last `n_windows` horizons, beside seasonal naive. It leaves `self` as it is.
 
-        It fits once, before the first window; with `refit`, before each, or each `refit`-th.
+        It fits before the first window; with `refit`, before each, or each `refit`-th. Before the
+        others it does what `update(train=False)` does.
         """
         if n_windows < 1 or refit < 0:
             raise JaxcastError("n_windows must be at least 1, and refit at least 0")
-        bands = _bands(level, quantiles)
-        return run_backtest(
-            history.without_blank_end(self.read(df)),
-            self._fit_blend,
-            self.choices,
-            n_windows,
-            int(refit),
-            bands,
-        )
+        bands, method, horizon = _bands(level, quantiles, mean), self.choices.method, self.horizon
+        history = self._read(df)
+        panel = history.panel.until(history.last_rows() + 1, ahead=horizon)
+        firsts = first_cutoffs(panel, horizon, n_windows)
+        training = known_at(panel, firsts, horizon)
+        baseline = method.baseline(training, horizon)
+        cutoffs = firsts + horizon * np.arange(n_windows)[:, None]
+        methods = {MODEL: method, NAIVE: baseline.method}
+        forecasts = replay(methods, panel, cutoffs, horizon, int(refit), self.choices.seed, bands)
+        errors = training.mean(np.abs(training.changes(baseline.scaling_period)))
+        return Backtest(forecasts, pd.Series(errors, training.names), horizon)
 
     def cross_validation(
         self, df: Table, n_windows: int = 1, *args: Any, **kwargs: Any
@@ -178,47 +207,48 @@ class Forecaster:
         return self.backtest(df, n_windows, *args, **kwargs).forecasts
 
     def save(self, path: str | Path) -> None:
-        """Into a new or empty folder, or over an earlier save. The history is saved too."""
-        stored.save(Path(path), self.model, self.choices, *self._fitted())
+        """Into a new or empty folder, or over an earlier save. The history is saved too.
+
+        It refuses a folder that something else has saved to since this forecaster loaded it.
+        """
+        folder = Path(path)
+        expected = self._saves.get(folder.resolve())
+        self._saves[folder.resolve()] = stored.save(folder, self.choices, self.fitted, expected)
 
     @classmethod
+    @runtime.precision("float32")
     def load(cls, path: str | Path, model: object = None) -> Self:
-        """Loading runs no stored code, so pass a `model` of your own again."""
-        chosen, choices, blend, panel = stored.load(Path(path), model)
-        forecaster = cls(model=chosen, **settings.fields(choices))
-        forecaster.layout, forecaster._state = panel.layout, (blend, panel)
+        """Loading runs no stored code, so name your own model, or list of methods, as `model`."""
+        choices, fitted, number = stored.load(Path(path), model)
+        forecaster = cls(choices.horizon)
+        forecaster.choices, forecaster.layout = choices, fitted.history.layout
+        forecaster._fitted, forecaster._saves = fitted, {Path(path).resolve(): number}
         return forecaster
 
-    def read(self, df: Table | Panel) -> Panel:
-        """A table as series on a calendar grid."""
-        return df if isinstance(df, Panel) else make_panel(_frame(df), self.layout)
-
-    def rows_for(self, df: Table | Panel | None) -> Panel:
+    def rows_for(self, df: Table | History | None) -> History:
         """The series that `predict(df)` forecasts from."""
-        blend, old = self._fitted()
-        if df is None or isinstance(df, Panel):
-            return df or old
-        layout = replace(self.layout, id=self.layout.id or old.layout.id)
-        layout = replace(layout, target=layout.target or old.layout.target)
-        has_cycle = any(
-            member.task.period > 1 and member.variables["params"] for member in blend.members
-        )
-        new = make_panel(_frame(df), layout, old.calendar)
-        joined = history.join_rows(old, new, blend.lookback, has_cycle)
-        return history.without_stale_series(joined, self.horizon)
+        if df is None or isinstance(df, History):
+            return df or self.fitted.history
+        new = self.fitted.read_new(_frame(df), self.layout)
+        return self.fitted.history.for_forecasts_from(new, self.fitted.lookback)
 
     def __repr__(self) -> str:
-        members = self._state[0].members if self._state else []
-        lines = [f"\n  {member.weight:4.0%} {describe_member(member)}" for member in members]
+        lines = [f"\n  {line}" for line in self._fitted.describe_members()] if self._fitted else []
         return f"Forecaster(horizon={self.horizon}){''.join(lines) or ', not fitted'}"
 
-    def _fit_blend(self, panel: Panel) -> Blend:
-        return fit_blend(panel, self.model, self.choices)
+    def _read(self, df: Table) -> History:
+        return History.read(_frame(df), self.layout, self.horizon)
 
-    def _fitted(self) -> tuple[Blend, Panel]:
-        if self._state is None:
-            raise JaxcastError("this forecaster is not fitted; call fit or load first")
-        return self._state
+    def _forecast(
+        self, df: Table | History | None, futr_df: Table | None
+    ) -> tuple[pd.DataFrame, Distribution]:
+        history = self.rows_for(df)
+        if futr_df is not None:
+            history = with_future(history, _frame(futr_df))
+        origins = history.origins()
+        require_future(history, origins)
+        forecast = self.fitted.predictor.predict(history.panel, origins)
+        return key_columns(history.panel, origins, self.horizon), forecast
 
 
 def _frame(table: Table) -> pd.DataFrame:
@@ -235,5 +265,6 @@ def _texts(values: Any) -> tuple[str, ...]:
     return tuple(map(str, [] if values is None else [values] if np.isscalar(values) else values))
 
 
-def _bands(level: Any, quantiles: Any) -> Bands:
-    return Bands(*([] if x is None else np.atleast_1d(x).tolist() for x in (level, quantiles)))
+def _bands(level: Any, quantiles: Any, mean: bool) -> Bands:
+    levels, shares = ([] if x is None else np.atleast_1d(x).tolist() for x in (level, quantiles))
+    return Bands(levels, shares, mean)

@@ -12,6 +12,8 @@ from jaxcast.settings import Positive
 from jaxcast.types import Window
 
 _MAX_ROWS = 30_000
+_GAP_ROUNDS = 10
+"""Each round shrinks the pull of the gaps by about their share of the targets."""
 
 
 class Linear(ChannelModel):
@@ -30,10 +32,15 @@ class Linear(ChannelModel):
         windows = windows.at_most(max(_MAX_ROWS // windows.channels, 1))
         past = windows.around(-task.lookback, 0).reshape(-1, task.lookback).astype(float)
         mean = past.mean(axis=1, keepdims=True)
-        # A gap among the targets takes the value that would stand in for it as an input.
-        future = windows.around(0, task.horizon).reshape(-1, task.horizon) - mean
+        future = windows.truth(task.horizon).reshape(-1, task.horizon) - mean
         past -= mean
         gram = past.T @ past
         penalty = self.ridge * np.trace(gram) / task.lookback + 1e-9
-        weights = np.linalg.solve(gram + penalty * np.eye(task.lookback), past.T @ future)
+        inverse = np.linalg.inv(gram + penalty * np.eye(task.lookback))
+
+        # A gap among the targets takes the model's own forecast, and so teaches it nothing.
+        is_gap = np.isnan(future)
+        weights = inverse @ (past.T @ np.nan_to_num(future))
+        for _ in range(_GAP_ROUNDS if is_gap.any() else 0):
+            weights = inverse @ (past.T @ np.where(is_gap, past @ weights, future))
         return {"weights": weights.astype(np.float32)}

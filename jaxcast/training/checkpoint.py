@@ -27,6 +27,11 @@ def has_checkpoint(folder: Path) -> bool:
     return bool(_finished_saves(folder))
 
 
+def latest_save(folder: Path) -> int:
+    """Its number, which every save raises; 0 if there is none."""
+    return max((int(path.name) for path in _finished_saves(folder)), default=0)
+
+
 def save_checkpoint(folder: Path, arrays: dict[str, Any], metadata: dict[str, Any]) -> None:
     """Store nested dictionaries of arrays. Empty dictionaries and arrays are left out.
 

@@ -1,6 +1,9 @@
 """The pages for a backtest and for a saved Forecaster."""
 
+from dataclasses import replace
 from pathlib import Path
+
+import numpy as np
 
 from jaxcast import runtime
 from jaxcast.diagnostics import Probe, plots
@@ -11,8 +14,7 @@ from jaxcast.diagnostics.report.page import Card, Page
 from jaxcast.errors import JaxcastError
 from jaxcast.forecaster import Forecaster
 from jaxcast.forecaster.backtest import Backtest
-from jaxcast.forecaster.blend import MODEL, NAIVE
-from jaxcast.forecaster.fitting import describe_member
+from jaxcast.evaluation.frames import MODEL, NAIVE
 
 _WIDTH = 4.8
 
@@ -60,7 +62,8 @@ def backtest_page(folder: Path, own: object) -> Page:
         "Scores",
         backtest.scores().rename(columns=_heading).reset_index(),
         "Means over series. MASE is the MAE over that of repeating the day, or cycle, before in "
-        "the training rows. Coverage is the share of true values inside an interval.",
+        "the training rows, and SQL the quantile loss on that scale. "
+        "Coverage is the share of true values inside an interval.",
     )
     windows = rows.groupby("unique_id").size().max() // backtest.horizon
     lead = f"{rows['unique_id'].nunique()} series, {windows} windows of {backtest.horizon} steps."
@@ -76,39 +79,52 @@ def _heading(score: str) -> str:
 @runtime.precision("float32")
 def forecaster_page(folder: Path, own: object) -> Page:
     forecaster = Forecaster.load(folder, own)
-    blend, history = forecaster.blend, forecaster.history
-    members = sorted(blend.members, key=lambda member: -member.weight)
-    table = {describe_member(member): f"{member.weight:.0%}" for member in members}
+    fitted, history = forecaster.fitted, forecaster.history
     lead = (
-        f"{len(blend.names)} series, step {history.calendar.describe_step()}, "
+        f"{len(history)} series, step {history.calendar.describe_step()}, "
         f"horizon {forecaster.horizon}."
     )
-    widths = {m: blend.calibrations[m].offset(0.9)[: forecaster.horizon] for m in (MODEL, NAIVE)}
-    cards = [
-        Card(
-            "Interval width",
-            plots.plot_by_lead(widths, "half-width of the 80% interval"),
-            "From held-out errors, in units of a series' mean change over one cycle. The lower "
-            "line belongs to the more accurate forecast.",
-        )
-    ]
+    summary = Card(
+        "Blend",
+        {name: f"{share:.0%}" for name, share in fitted.shares().items()},
+        "The forecast is a weighted mean of these. Each series has its own weights, from past "
+        "errors; this is their mean.",
+    )
+    sections = {"Summary": [summary]}
     try:
-        figure = plots.plot_forecast(forecaster.predict(level=[80, 95]), history, _WIDTH)
-        cards.insert(
-            0, Card("Forecast", figure, "From the end of the stored history, with intervals.")
-        )
+        sections["Forecast"] = _forecast_cards(forecaster)
     except JaxcastError as error:
         lead += f" No forecast is shown: {error}."
-    summary = Card("Blend", table, "The forecast is this weighted mean, chosen on validation rows.")
-    sections = {"Summary": [summary], "Forecast": cards}
 
-    probes = [Probe.of_member(forecaster, m) for m in members if m.variables["params"]][:1]
-    probe = probes[0] if probes else Probe.of_member(forecaster, members[0])
-    channel = models.busiest_channel(probe)
-    cards = models.paloma_cards(probe, channel) if has_modulation(probe) else []
-    cards += models.phase_cards(probe, history.tracks(blend.names), channel)
-    sections[f"Phase, in {probe.names[channel]}"] = cards
-    sections["Geometry, on the training rows"] = (
-        models.fern_cards(probe) if has_ellipsoids(probe) else []
-    )
+    networks = sorted(fitted.networks, key=lambda network: not network.variables["params"])
+    for network in networks[:1]:
+        probe = Probe.of_network(forecaster, network)
+        channel = models.busiest_channel(probe)
+        cards = models.paloma_cards(probe, channel) if has_modulation(probe) else []
+        tracks = replace(network, scaler=network.scaler.for_covariates_only()).scaled_tracks(
+            fitted.blend_history()
+        )
+        sections[f"Phase, in {probe.names[channel]}"] = cards + models.phase_cards(probe, tracks, channel)
+        if has_ellipsoids(probe):
+            sections["Geometry, on the training rows"] = models.fern_cards(probe)
     return Page(f"Forecaster {folder.resolve().name}", lead, sections)
+
+
+def _forecast_cards(forecaster: Forecaster) -> list[Card]:
+    forecast = forecaster.predict(level=[80, 95])
+    widths = (forecast[f"{MODEL}-hi-80"] - forecast[f"{MODEL}-lo-80"]).to_numpy()
+    widths = widths.reshape(-1, forecaster.horizon)
+    relative = widths / np.maximum(widths.mean(axis=1, keepdims=True), 1e-300)
+    return [
+        Card(
+            "Forecast",
+            plots.plot_forecast(forecast, forecaster.history, _WIDTH),
+            "From the end of the stored history, with intervals.",
+        ),
+        Card(
+            "Interval width",
+            plots.plot_by_lead({MODEL: relative.mean(axis=0)}, "width of the 80% interval"),
+            "Over each series' own mean width. It follows past errors, by lead time, level and "
+            "place in the cycle.",
+        ),
+    ]

@@ -6,7 +6,6 @@ from typing import Any
 import pandas as pd
 
 from jaxcast import diagnostics, runtime, settings, storage
-from jaxcast.data.tables.writing import unescape_formula
 from jaxcast.diagnostics import Probe, plots
 from jaxcast.diagnostics.geometry import has_ellipsoids
 from jaxcast.diagnostics.modulation import has_modulation
@@ -15,6 +14,7 @@ from jaxcast.diagnostics.report.page import Card, Page
 from jaxcast.errors import JaxcastError
 from jaxcast.experiment import Run, sweep
 from jaxcast.experiment.tables import summarize
+from jaxcast.tables.writing import unescape_formula
 
 
 def run_page(folder: Path, own: object) -> Page:

@@ -10,11 +10,11 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from jaxcast.data.tables.layout import Layout
-from jaxcast.data.tables.numbers import Numbers, is_text
-from jaxcast.data.tables.reading import locate
-from jaxcast.data.tables.timestamps import CLOCK, looks_like_dates
-from jaxcast.errors import JaxcastError, unknown_name
+from jaxcast.errors import JaxcastError, listing, unknown_name
+from jaxcast.tables.layout import Layout
+from jaxcast.tables.numbers import Numbers, is_text
+from jaxcast.tables.reading import locate
+from jaxcast.tables.timestamps import CLOCK, looks_like_dates
 
 _TIME_NAME = r"ds|t|(time|date|datetime|timestamp|epoch|unix|step|index|period)(\W.*|_.*)?"
 _TIME_UNITS = ("year", "quarter", "month", "week", "day", "hour", "minute")
@@ -91,11 +91,6 @@ def find_columns(table: pd.DataFrame, names: Sequence[Any]) -> list[Any]:
         if str(name) not in by_name and _plain(name) not in by_name:
             raise unknown_name("column", name, table.columns)
     return list(dict.fromkeys(by_name.get(str(name), by_name.get(_plain(name))) for name in names))
-
-
-def listing(items: Sequence[object], most: int = 5) -> str:
-    rest = f" and {len(items) - most} more" if len(items) > most else ""
-    return ", ".join(map(str, items[:most])) + rest
 
 
 def _plain(name: object) -> str:

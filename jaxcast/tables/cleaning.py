@@ -6,27 +6,30 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from jaxcast.data.tables.calendar import Calendar
+from jaxcast.data.calendar import Calendar
+from jaxcast.data.outliers import CODES, is_far_outside
 from jaxcast.errors import JaxcastError
-
-_SENTINELS = (-999999, -99999, -9999, -9999.9, -999.9, -999, 9999, 9999.9, 99999, 999999)
 
 logger = logging.getLogger(__name__)
 
 
-def drop_impossible(values: np.ndarray, name: object, times: pd.Index) -> np.ndarray:
-    """Count as missing: infinities, and codes like -9999 that lie far outside the other values."""
+def drop_infinite(values: np.ndarray, name: object, times: pd.Index) -> np.ndarray:
     if (infinite := np.isinf(values)).any():
         first = times[int(infinite.argmax())]
         logger.warning("counted %d inf in %r as missing, first at %s", infinite.sum(), name, first)
         values = np.where(infinite, np.nan, values)
-    is_code = np.isin(values, _SENTINELS)
+    return values
+
+
+def drop_codes(values: np.ndarray, name: object) -> np.ndarray:
+    """Count as missing the codes like -9999 that lie far outside the other values."""
+    is_code = np.isin(values, CODES)
     others = values[~is_code & ~np.isnan(values)]
     if not len(others):
         return values
     low, high = others.min(), others.max()
     for code in np.unique(values[is_code]):
-        if not low - 2 * (high - low) <= code <= high + 2 * (high - low):
+        if is_far_outside(code, low, high):
             count = (values == code).sum()
             logger.warning("counted %g in %r as missing (%d times)", code, name, count)
             values = np.where(values == code, np.nan, values)

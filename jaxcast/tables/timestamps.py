@@ -8,10 +8,10 @@ import zoneinfo
 import numpy as np
 import pandas as pd
 
-from jaxcast.data.tables.numbers import is_text
-from jaxcast.data.tables.reading import locate
-from jaxcast.data.tables.spacing import fullness
 from jaxcast.errors import JaxcastError
+from jaxcast.tables.numbers import is_text
+from jaxcast.tables.reading import locate
+from jaxcast.tables.spacing import fullness
 
 CLOCK = (
     r"(?P<hour>\d{1,2})"

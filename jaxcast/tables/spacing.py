@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 from jaxtyping import Int
 
-from jaxcast.data.tables.calendar import DAY, Calendar, microseconds
+from jaxcast.data.calendar import DAY, Calendar, microseconds
 from jaxcast.errors import JaxcastError
 
 JITTER = 0.1

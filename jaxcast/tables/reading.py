@@ -12,8 +12,8 @@ from pathlib import Path
 import charset_normalizer
 import pandas as pd
 
-from jaxcast.data.tables.writing import unescape_formula
 from jaxcast.errors import JaxcastError
+from jaxcast.tables.writing import unescape_formula
 
 MAX_BYTES = 1_000_000_000
 

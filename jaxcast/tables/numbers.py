@@ -8,8 +8,8 @@ import numpy as np
 import pandas as pd
 from jaxtyping import Float
 
-from jaxcast.data.tables.reading import locate
 from jaxcast.errors import JaxcastError
+from jaxcast.tables.reading import locate
 
 _MISSING = ["", "na", "n/a", "#n/a", "<na>", "nan", "null", "none", "-", "--", "?", ".", "\u2013"]
 _TRUTH = {"true": 1.0, "false": 0.0, "yes": 1.0, "no": 0.0}

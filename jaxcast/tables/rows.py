@@ -1,22 +1,23 @@
 """A table's cells as numbers, each with its series and its tick."""
 
-import itertools
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from jaxcast.data.tables.calendar import Calendar
-from jaxcast.data.tables.cleaning import drop_impossible, merge_duplicates
-from jaxcast.data.tables.columns import Columns
-from jaxcast.data.tables.layout import Layout
-from jaxcast.data.tables.numbers import Numbers, is_text
-from jaxcast.data.tables.reading import locate
-from jaxcast.data.tables.spacing import find_calendar, to_ticks
-from jaxcast.data.tables.timestamps import parse_times, put_in_zone
-from jaxcast.data.tables.writing import unescape_formula
+from jaxcast.data.calendar import Calendar
 from jaxcast.errors import JaxcastError
+from jaxcast.tables.cleaning import drop_codes, drop_infinite, merge_duplicates
+from jaxcast.tables.columns import Columns
+from jaxcast.tables.layout import Layout
+from jaxcast.tables.numbers import Numbers, is_text
+from jaxcast.tables.reading import locate
+from jaxcast.tables.spacing import find_calendar, fullness, to_ticks
+from jaxcast.tables.timestamps import parse_times, put_in_zone
+from jaxcast.tables.writing import unescape_formula
+
+_FEWEST_TIMES, _FULL_GRID = 4, 0.9
 
 
 @dataclass(frozen=True)
@@ -29,11 +30,6 @@ class Rows:
     values: np.ndarray
     """The targets, then the covariates."""
     calendar: Calendar
-
-    def slices(self) -> list[slice]:
-        """The rows of each id."""
-        borders = np.searchsorted(self.group, np.arange(len(self.ids) + 1))
-        return [slice(*pair) for pair in itertools.pairwise(borders)]
 
 
 def read_rows(columns: Columns, layout: Layout, fitted: Calendar | None) -> Rows:
@@ -51,7 +47,11 @@ def read_rows(columns: Columns, layout: Layout, fitted: Calendar | None) -> Rows
 
     names = [*columns.targets, *columns.known]
     numbers = Numbers(table, layout.decimal, layout.missing)
-    values = np.stack([drop_impossible(numbers.read(name), name, times) for name in names], axis=1)
+    cells = {name: drop_infinite(numbers.read(name), name, times) for name in names}
+    # New rows of a target may be too few to tell a code by; its whole history decides later.
+    for name in names if fitted is None else columns.known:
+        cells[name] = drop_codes(cells[name], name)
+    values = np.stack([*cells.values()], axis=1)
     order = np.lexsort((ticks, group))
     group, ticks, values = merge_duplicates(
         group[order], ticks[order], values[order], layout.duplicates, names, calendar
@@ -79,7 +79,8 @@ def _check_same_grid(fitted: Calendar, times: pd.Index) -> Calendar:
         raise JaxcastError(f"the model was fitted on rows with {wanted}, unlike these")
     if getattr(times, "tz", None) is not None and fitted.zone is None:
         raise JaxcastError("these times have a zone, and the model was fitted on times without")
-    if times.nunique() > 3:
+    # Rows with gaps between them can look like a coarser grid, but hardly like a full one.
+    if times.nunique() > _FEWEST_TIMES and fullness(times) > _FULL_GRID:
         found, expected = find_calendar(times).describe_step(), fitted.describe_step()
         # A few rows of daily data may happen to have, or to lack, a weekend.
         if found != expected and {found, expected} != {"1 day", "1 business day"}:

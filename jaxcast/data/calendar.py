@@ -17,6 +17,7 @@ from jaxcast.data.dataset import ClockFace
 DAY = 86_400_000_000
 """In microseconds, the unit of fixed steps."""
 
+_YEAR_DAYS = 365.2425
 _NAMED_STEPS = {"week": 7 * DAY, "day": DAY, "h": DAY // 24, "min": 60_000_000, "s": 1_000_000}
 
 
@@ -87,6 +88,26 @@ class Calendar:
             return ticks
         local = microseconds(self.times(np.append(ticks, 0)), local=True)
         return np.round((local[:-1] - local[-1]) / self.step).astype(np.int64)
+
+    def clock_after(self, stops: np.ndarray) -> Int[np.ndarray, " row"]:
+        """The first step of the clock that the ticks before each of `stops` have not reached."""
+        distinct, inverse = np.unique(stops, return_inverse=True)
+        recent = distinct[:, None] + np.arange(-self.slack - 1, 0)
+        return self.clock(recent.ravel()).reshape(recent.shape).max(axis=1)[inverse] + 1
+
+    def on_clock(self) -> "Calendar":
+        """The calendar whose ticks are the steps of this one's clock."""
+        if not self.slack:
+            return self
+        return Calendar("wall", self.step, int(microseconds(self.times([0]), local=True)[0]))
+
+    @property
+    def steps_per_year(self) -> float | None:
+        """None if the grid has no dates."""
+        if self.kind == "number":
+            return None
+        units = {"month": 12, "business": 5 / 7 * _YEAR_DAYS}.get(self.kind, _YEAR_DAYS * DAY)
+        return units / self.step
 
     def clock_face(self) -> ClockFace | None:
         if self.kind not in ("elapsed", "wall"):

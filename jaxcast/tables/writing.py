@@ -1,6 +1,7 @@
 """Writing tables in which users' names stay text."""
 
 import re
+from collections.abc import Callable
 from pathlib import Path
 
 import pandas as pd
@@ -8,6 +9,7 @@ import pandas as pd
 from jaxcast import storage
 
 _FORMULA = re.compile(r"^('*[=+\-@\t\r])")
+_CONTROL = re.compile(r"[\x00-\x08\x0b\x0c\x0e-\x1f]")
 _ESCAPED = re.compile(r"^'('*[=+\-@\t\r])")
 
 
@@ -22,8 +24,9 @@ def write_table(table: pd.DataFrame, path: Path) -> None:
         table = as_text_cells(table)
         if kind == ".xlsx":  # A spreadsheet cell cannot hold a time zone.
             zoned = dict.fromkeys(table.select_dtypes("datetimetz"), str)
+            table = _with_text_changed(table.astype(zoned), _escape_control_characters)
             with partial.open("wb") as file:
-                table.astype(zoned).to_excel(file, index=False, engine="openpyxl")
+                table.to_excel(file, index=False, engine="openpyxl")
         else:
             compression = "gzip" if kind == ".gz" else None
             separator = "\t" if kind == ".tsv" else ","
@@ -31,10 +34,21 @@ def write_table(table: pd.DataFrame, path: Path) -> None:
 
 
 def as_text_cells(table: pd.DataFrame) -> pd.DataFrame:
-    table = table.rename(columns=escape_formula)
+    return _with_text_changed(table, escape_formula)
+
+
+def _with_text_changed(table: pd.DataFrame, change: Callable[[object], object]) -> pd.DataFrame:
+    table = table.rename(columns=change)
     for name in table.select_dtypes(["object", "string", "category"]):
-        table[name] = table[name].astype("category").map(escape_formula)
+        table[name] = table[name].astype("category").map(change)
     return table
+
+
+def _escape_control_characters(name: object) -> object:
+    """XML cannot hold them, so spreadsheets spell them as _x000B_."""
+    if not isinstance(name, str):
+        return name
+    return _CONTROL.sub(lambda match: f"_x{ord(match[0]):04X}_", name)
 
 
 def escape_formula(name: object) -> object:

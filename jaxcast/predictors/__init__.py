@@ -1,0 +1,55 @@
+"""Methods and combiners, one to a file, all behind the protocol of `jaxcast.protocol`."""
+
+from jaxcast.data.panel import Origins, Panel
+from jaxcast.predictors import (
+    auto,
+    blend,
+    bounded,
+    calibrated,
+    clock,
+    counts,
+    effects,
+    last_year,
+    naive,
+    network,
+    record,
+    regression,
+    screened,
+    smoothers,
+)
+from jaxcast.predictors.base import LocalMethod
+from jaxcast.predictors.counts import SparseCounts
+from jaxcast.predictors.last_year import LastYear
+from jaxcast.predictors.network import Network
+from jaxcast.predictors.regression import Regression
+from jaxcast.predictors.smoothers import Smoothers
+from jaxcast.protocol import Distribution, Method, Predictor
+
+STORED_CLASSES = (
+    *(auto.Auto, blend.FittedBlend, blend.Member, record.Record),
+    *(screened.FittedScreened, bounded.FittedBounded, clock.FittedOnTheClock),
+    *(
+        counts.FittedUnlessSparse,
+        calibrated.FittedCalibrated,
+        effects.FittedEffects,
+        effects.Slopes,
+    ),
+    *(Smoothers, smoothers.FittedSmoothers, LastYear, last_year.FittedLastYear),
+    *(Regression, regression.FittedRegression, SparseCounts, counts.FittedSparseCounts),
+    *(naive.Naive, naive.FittedNaive, Network, network.FittedNetwork),
+)
+"""Those that a saved forecaster may hold. Their names and fields are part of its format."""
+
+__all__ = [
+    "Distribution",
+    "LastYear",
+    "LocalMethod",
+    "Method",
+    "Network",
+    "Origins",
+    "Panel",
+    "Predictor",
+    "Regression",
+    "Smoothers",
+    "SparseCounts",
+]

@@ -1,0 +1,256 @@
+"""The weighted mean of several methods, with weights for each series from their past errors."""
+
+import logging
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from typing import Self, TypeVar
+
+import numpy as np
+import pandas as pd
+from jaxtyping import Float, Int
+
+from jaxcast.data.panel import Origins, Panel
+from jaxcast.errors import JaxcastError, TooFewRowsError
+from jaxcast.evaluation.review import Review, even_sample
+from jaxcast.predictors.base import LocalMethod
+from jaxcast.predictors.network import FittedNetwork
+from jaxcast.predictors.record import Record, digests
+from jaxcast.predictors.weights import blend_weights
+from jaxcast.protocol import Distribution, Method, Predictor, Rows, Trainable
+from jaxcast.training.loop import DivergedError
+
+_HELD_OUT_SHARE = 0.2
+_JUDGED_LEADS = 12
+
+logger = logging.getLogger(__name__)
+
+Result = TypeVar("Result")
+Forecasts = Float[np.ndarray, "origin horizon member"]
+
+
+@dataclass(frozen=True)
+class Blend:
+    """Methods that learn are first fitted without the last rows, and judged on those.
+
+    Args:
+        members: Any methods. One that fails is left out, with a warning.
+        prior: Their weights before any evidence. By default they are equal.
+        reserve: A local method, for series that no member can forecast.
+    """
+
+    members: tuple[Method, ...]
+    prior: tuple[float, ...] | None = None
+    reserve: Method | None = None
+
+    def fit(self, history: Panel, horizon: int, seed: int) -> "FittedBlend":
+        review = Review.plan(history, horizon)
+        held_out = max(min(int(_HELD_OUT_SHARE * history.typical_length), review.reach), horizon)
+        early = history.until(history.common_stops(held_out) - held_out)
+        members = []
+        for method, prior in zip(
+            self.members, self.prior or [1.0] * len(self.members), strict=True
+        ):
+            rows = history if isinstance(method, LocalMethod) else early
+            member = Member(method, None, prior).fitted(rows, horizon, seed)
+            members += [member] if member.predictor else []
+        if not members and self.reserve:
+            members = [Member(self.reserve, None, 1.0).fitted(history, horizon, seed)]
+        reserve = self.reserve and self.reserve.fit(history, horizon, seed)
+        blend = FittedBlend(tuple(members), reserve, review, seed, early.keys, early.stops)
+        if not any(member.learns for member in members):
+            blend = replace(blend, trained_until=early.starts)
+        return blend.trained(history)
+
+
+def is_ours(method: Method) -> bool:
+    return type(method).__module__.startswith("jaxcast.")
+
+
+@dataclass(frozen=True, eq=False)
+class Member:
+    method: Method
+    predictor: Predictor | None
+    """None if it could not be fitted."""
+    prior: float
+
+    @property
+    def learns(self) -> bool:
+        return not isinstance(self.method, LocalMethod)
+
+    @property
+    def is_ours(self) -> bool:
+        return is_ours(self.method)
+
+    def fitted(self, history: Panel, horizon: int, seed: int) -> Self:
+        def fit() -> Predictor:
+            if not np.isfinite(history.values).any():
+                raise TooFewRowsError("too few rows to hold a horizon out")
+            return self.method.fit(history, horizon, seed)
+
+        return replace(self, predictor=self._attempt(fit))
+
+    def updated(self, history: Panel) -> Self:
+        if (predictor := self.predictor) is None:
+            return self
+        return replace(self, predictor=self._attempt(lambda: predictor.updated(history)))
+
+    def trained(self, history: Panel, horizon: int, seed: int) -> Self:
+        if not isinstance(predictor := self.predictor, Trainable):
+            return self.fitted(history, horizon, seed)
+        return replace(self, predictor=self._attempt(lambda: predictor.trained(history)))
+
+    def forecast(self, history: Panel, origins: Origins, horizon: int) -> Rows | float:
+        """NaN where it has no forecast."""
+        if (predictor := self.predictor) is None or not origins.size:
+            return np.nan
+
+        def predict() -> Rows:
+            rows = np.asarray(predictor.predict(history, origins).median, float)
+            if rows.shape != (wanted := (origins.size, horizon)):
+                raise ValueError(f"it returned shape {rows.shape}; (origin, horizon) is {wanted}")
+            return np.where(np.isfinite(rows), rows, np.nan)
+
+        return np.nan if (rows := self._attempt(predict)) is None else rows
+
+    def _attempt(self, work: Callable[[], Result]) -> Result | None:
+        try:
+            return work()
+        except DivergedError:
+            reason = "its training diverged"
+        except TooFewRowsError as error:
+            reason = str(error)
+        except Exception as error:  # A user's method may raise anything.
+            if self.is_ours:
+                raise
+            reason = str(error) if isinstance(error, JaxcastError) else repr(error)
+        logger.warning("left out %s: %s", self.method, reason)
+        return None
+
+    def __str__(self) -> str:
+        has_own_words = self.is_ours and type(self.predictor).__str__ is not object.__str__
+        return str(self.predictor if has_own_words else self.method)
+
+
+@dataclass(frozen=True, eq=False)
+class FittedBlend:
+    members: tuple[Member, ...]
+    reserve: Predictor | None
+    review: Review
+    seed: int
+    trained_keys: pd.Index
+    trained_until: Int[np.ndarray, " series"]
+    """The members that learn have seen these series up to these steps."""
+    held_out: Record | None = None
+    """The record from before they did, which alone can judge them at earlier origins."""
+    record: Record | None = None
+    keys: pd.Index | None = None
+    weights: Float[np.ndarray, "series_and_panel member"] | None = None
+    """For `keys`, and in the last row for any other series."""
+
+    def predict(self, history: Panel, origins: Origins) -> Distribution:
+        """From before the end of `history`: NaN where most of the weight has seen the truth."""
+        assert self.keys is not None and self.weights is not None
+        forecasts = self._forecasts(history, origins)
+        weights = self.weights[history.positions_in(self.keys)[origins.series], :, None]
+        awake = (~np.isnan(forecasts) @ weights)[..., 0]
+        median = (np.nan_to_num(forecasts) @ weights)[..., 0] / np.where(awake > 0, awake, np.nan)
+
+        is_seen = self._is_trained_on(history, origins)
+        learns = np.array([member.learns for member in self.members])
+        absent = np.isnan(forecasts).all(axis=1) & learns
+        median[is_seen & ((absent * weights[..., 0]).sum(axis=1) > 0.5)] = np.nan
+        if (is_lacking := np.isnan(median).any(axis=1) & ~is_seen).any():
+            spare = self._spare_forecasts(history, origins.take(is_lacking))
+            median[is_lacking] = np.where(np.isnan(median[is_lacking]), spare, median[is_lacking])
+        self._report_divergence(history, origins, forecasts)
+        return Distribution(median)
+
+    def updated(self, history: Panel) -> Self:
+        members = [self._restored(member, history).updated(history) for member in self.members]
+        blend, review = replace(self, members=tuple(members)), self.review
+        origins, is_used = review.origins(history)
+        forecasts = np.full((*is_used.shape, review.horizon, len(self.members)), np.nan)
+        forecasts[is_used] = blend._forecasts(history, origins)
+        checksums = np.zeros(is_used.shape, np.uint64)
+        checksums[is_used] = digests(history, origins, review.horizon)
+        steps = review.steps(history)
+        record = Record(history.keys, steps[:, 0], review.stride, forecasts, checksums)
+
+        leads = even_sample(review.horizon, _JUDGED_LEADS)
+        truth = history.values_at(np.arange(len(history))[:, None, None], steps[..., None] + leads)
+        prior = np.array([member.prior for member in self.members])
+        weights = blend_weights(forecasts[:, :, leads] - truth[..., None], review.evidence, prior)
+        return replace(blend, record=record, keys=history.keys, weights=weights)
+
+    def trained(self, history: Panel) -> Self:
+        blend = self.updated(history)
+        members = [m.trained(history, self.review.horizon, self.seed) for m in blend.members]
+        blend = replace(blend, members=tuple(members))
+        if not any(member.learns for member in members):
+            return blend
+        return replace(
+            blend,
+            trained_keys=history.keys,
+            trained_until=history.stops,
+            held_out=blend.record,
+        )
+
+    def shares(self) -> list[tuple[Member, float]]:
+        """Each member with its mean weight over the series, the heaviest first."""
+        assert self.weights is not None
+        pairs = zip(self.members, self.weights[:-1].mean(axis=0).tolist(), strict=True)
+        return sorted(pairs, key=lambda pair: -pair[1])
+
+    def _restored(self, member: Member, history: Panel) -> Member:
+        """A user's predictor is not stored, so after loading it is fitted on the same rows again."""
+        if member.predictor or member.is_ours:
+            return member
+        trained = history.take(history.positions_in(self.trained_keys) >= 0)
+        rows = trained.until(self.trained_until[trained.positions_in(self.trained_keys)])
+        return member.fitted(rows if member.learns else history, self.review.horizon, self.seed)
+
+    def _forecasts(self, history: Panel, origins: Origins) -> Forecasts:
+        """Every member's: from the record where the rows are as they were, and else afresh."""
+        horizon = self.review.horizon
+        forecasts = np.full((origins.size, horizon, len(self.members)), np.nan)
+        is_new = np.ones(origins.size, bool)
+        is_past = origins.step < history.stops[origins.series]
+        if self.record and is_past.any():
+            is_held, index = self.record.find(history, origins)
+            now = digests(history, origins.take(is_held), horizon)
+            is_new[is_held] = (self.record.digests[index] != now) | ~is_past[is_held]
+            forecasts[is_held] = self.record.forecasts[index]
+            forecasts[is_new] = np.nan
+
+        is_seen = self._is_trained_on(history, origins)
+        if self.held_out and (is_new & is_seen).any():
+            rows = np.flatnonzero(is_new & is_seen)
+            is_held, index = self.held_out.find(history, origins.take(rows))
+            forecasts[rows[is_held]] = self.held_out.forecasts[index]
+        for number, member in enumerate(self.members):
+            rows = is_new & ~is_seen if member.learns else is_new
+            forecasts[rows, :, number] = member.forecast(history, origins.take(rows), horizon)
+        return forecasts
+
+    def _is_trained_on(self, history: Panel, origins: Origins) -> np.ndarray:
+        """The past origins whose truth the members that learn have seen."""
+        series = history.positions_in(self.trained_keys)[origins.series]
+        until = np.minimum(self.trained_until[series], history.stops[origins.series])
+        return (series >= 0) & (origins.step < until)
+
+    def _spare_forecasts(self, history: Panel, origins: Origins) -> Rows:
+        """The reserve's or, failing that, the last value."""
+        known = history.before(origins, ahead=0)
+        last = known.values_at(np.arange(len(known)), known.last_seen)[:, None]
+        spare = self.reserve.predict(history, origins).median if self.reserve else last
+        return np.where(np.isfinite(spare), spare, last)
+
+    def _report_divergence(self, history: Panel, origins: Origins, forecasts: Forecasts) -> None:
+        is_latest = origins.step >= history.stops[origins.series]
+        for number, member in enumerate(self.members):
+            if isinstance(member.predictor, FittedNetwork):
+                is_known = history.positions_in(member.predictor.keys)[origins.series] >= 0
+                failed = is_latest & is_known & np.isnan(forecasts[..., number]).any(axis=1)
+                if failed.any():
+                    names = history.describe(origins.series[failed])
+                    logger.warning("left out %s for %s: it diverged", member, names)
