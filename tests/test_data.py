@@ -9,6 +9,7 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from samples import meter
 
 from jaxcast import JaxcastError
 from jaxcast.data import BENCHMARKS, Benchmark, Track, make_windows
@@ -18,6 +19,8 @@ from jaxcast.data.gaps import fill_from_past
 from jaxcast.data.seasonality import find_periods
 from jaxcast.data.windows import every_origin
 from jaxcast.dynamics import simulate
+from jaxcast.evaluation.predict import predict
+from jaxcast.models import Differenced, Linear
 from jaxcast.types import Task
 
 CSV = b"date,a,b\n" + b"".join(b"2020-01-01 %02d:00:00,%d,1.5\n" % (n, n) for n in range(20))
@@ -104,3 +107,27 @@ def test_periods_are_found_only_where_there_is_a_cycle():
     ]
     assert find_periods([Track(random.normal(size=(1, 4000)).cumsum(axis=1))], [24, 168]) == [1]
     assert find_periods([Track(simulate("lorenz63", 8000, every=5).values.T[:1])], []) == [1]
+
+
+def solved(model, values, task):
+    windows = make_windows([Track(values[None])], task, task.horizon)
+    return windows, {"params": {}, "fitted": model.solve(windows)}
+
+
+def test_linear_learns_no_persistence_from_filled_gaps():
+    random = np.random.default_rng(0)
+    values = np.where(np.repeat(random.random(200) < 0.5, 20), np.nan, random.normal(size=4000))
+    weights = solved(Linear(), values, Task(32, 12))[1]["fitted"]["weights"]
+    assert abs(weights[-1].mean()) < 0.07
+
+
+def test_a_differenced_linear_is_solved_on_differences():
+    values = meter(1000)["mill"].to_numpy()
+    windows, variables = solved(Differenced(Linear(1e-6)), values, Task(48, 24))
+    stretches = np.lib.stride_tricks.sliding_window_view(values, 72)
+    repeated = np.tile(stretches[:, 24:48], 3)
+    past, future = np.split(stretches - repeated, [48], axis=1)
+    mean = past.mean(axis=1, keepdims=True)
+    expected = (past - mean) @ np.linalg.lstsq(past - mean, future - mean)[0] + mean
+    found = predict(Differenced(Linear(1e-6)), variables, windows)[:, 0]
+    np.testing.assert_allclose(found, expected + repeated[:, 48:], atol=0.01)

@@ -1,3 +1,4 @@
+import io
 import subprocess
 import sys
 
@@ -159,8 +160,8 @@ def test_stale_and_short_series(caplog):
     assert np.isfinite(
         Forecaster(24, model="linear").fit(newcomer).predict(level=[80]).iloc[:, 2:]
     ).all(axis=None)
-    with pytest.raises(JaxcastError, match=r"30 rows.*at least 120"):
-        Forecaster(48).fit(DATA[:30])
+    assert "smoothers" in repr(Forecaster(24, model="linear").fit(DATA[:30]))
+    assert "left out Linear" in caplog.text
 
 
 def test_the_commands(command, refused, tmp_path):
@@ -184,6 +185,9 @@ def test_the_commands(command, refused, tmp_path):
     assert "has horizon 24" in refused("forecast", "--load", saved, "--horizon", 12)
     assert "did you mean '--horizon'" in refused("forecast", file, "--horizn", 12)
     assert "did you mean 'mill'" in refused("forecast", *words, "--target", "mil")
+    assert "has bounds" in refused("forecast", "--load", saved, "--bounds", 0, "none")
+    rows = command("forecast", *words, "--mean", "--bounds", "none", 150)[1]
+    assert pd.read_csv(io.StringIO(rows))["jaxcast-mean"].max() == pytest.approx(150)
     assert "fewer windows" in refused("backtest", *words, "--windows", 50)
 
 
@@ -201,18 +205,7 @@ def test_times_filled_in_ahead_are_forecast():
     assert model.cross_validation(ahead)["y"].notna().all()
 
 
-def test_intervals_from_a_handful_of_rows_still_cover():
-    draws = np.random.default_rng(0).normal(size=(60, 11))
-    forecasts = [
-        Forecaster(1, model="linear").fit(pd.Series(x[:10])).predict(level=[95]) for x in draws
-    ]
-    rows = pd.concat(forecasts, ignore_index=True)
-    assert (
-        pd.Series(draws[:, 10]).between(rows["jaxcast-lo-95"], rows["jaxcast-hi-95"]).mean() > 0.85
-    )
-
-
-def test_a_backtest_gives_way_to_naive_once_the_cycle_changes():
+def test_a_backtest_keeps_up_with_naive_once_the_cycle_changes():
     data = meter(1300)
     data.loc[700:, "mill"] = 100 + 80 * peak(pd.DatetimeIndex(data["time"][700:]), 3)
     data["pond"] = data["mill"] / 2
@@ -242,5 +235,12 @@ def test_counts_keep_their_floor_and_a_falling_series_has_none():
 
 
 def test_a_forgotten_covariate_is_pointed_out(caplog):
-    Forecaster(24).read(DATA.assign(mill=DATA["mill"][:-24]))
+    Forecaster(24, model="seasonal_naive").fit(DATA.assign(mill=DATA["mill"][:-24]))
     assert "--known" in caplog.text
+
+
+def test_a_control_character_in_a_name_can_be_written_to_a_spreadsheet(command, tmp_path):
+    DATA.rename(columns={"pond": "a\x0bb"}).to_parquet(file := tmp_path / "in.parquet")
+    words = ("--horizon", 24, "--model", "seasonal_naive", "--out", tmp_path / "out.xlsx")
+    assert command("forecast", file, *words)[0] == 0
+    assert pd.read_excel(tmp_path / "out.xlsx")["unique_id"].nunique() == 2

@@ -10,8 +10,8 @@ from samples import ROOT
 
 BLOCK = re.compile(r"^```(python|sh)(?: file=(\S+))?\n(.*?)^```", re.DOTALL | re.MULTILINE)
 PAGES = [page for page in sorted(ROOT.glob("docs/*.md")) if BLOCK.search(page.read_text("utf-8"))]
-LAYERS = """errors settings storage types runtime hosts metrics losses dynamics data layers models
-    training evaluation experiment forecaster diagnostics cli train __main__ __init__"""
+LAYERS = """errors settings storage types runtime hosts metrics losses dynamics data protocol layers
+    models training evaluation predictors experiment forecaster diagnostics cli train __main__ __init__"""
 
 
 @pytest.mark.parametrize("page", [*PAGES, ROOT / "README.md"], ids=lambda page: page.stem)
@@ -34,6 +34,7 @@ def test_examples_run(page, command, tmp_path, monkeypatch):
 
 def test_imports_point_up_the_layers():
     rank = {name: number for number, name in enumerate(LAYERS.split())}
+    rank["tables"] = rank["data"]  # Tables are read into panels, and a file is a data source.
     for path in ROOT.glob("jaxcast/**/*.py"):
         own = path.relative_to(ROOT).parts[1].removesuffix(".py")
         for node in ast.walk(ast.parse(path.read_text("utf-8"))):

@@ -248,3 +248,19 @@ def test_an_outside_model_may_use_flaxs_dropout_and_must_return_the_horizon(tmp_
     assert metrics["test"]["mse"] < metrics["seasonal_naive"]["mse"]
     with pytest.raises(JaxcastError, match=r"returned shape \(2, 5\)"):
         run_experiment(replace(TINY, model=Outside(5)), tmp_path / "wrong")
+
+
+def test_the_units_of_a_series_that_begins_after_training_do_not_matter(tmp_path):
+    scores = []
+    for factor in (1, 1000):
+        table = meter().assign(pond=lambda x, factor=factor: factor * x["pond"][520:])
+        table.to_csv(file := tmp_path / f"{factor}.csv", index=False)
+        experiment = replace(TINY, model=Linear(), data=File(str(file)))
+        scores.append(run_experiment(experiment, tmp_path / str(factor))["test"]["mse"])
+    assert scores[0] == pytest.approx(scores[1], rel=1e-3)
+
+
+def test_advice_on_a_file_names_the_flags_that_train_has(tmp_path):
+    meter().astype(str).replace("100.13", "offline").to_csv(tmp_path / "own.csv", index=False)
+    with pytest.raises(JaxcastError, match=r"--data\.missing"):
+        File(str(tmp_path / "own.csv")).load()

@@ -1,9 +1,14 @@
+from dataclasses import replace
+
 import numpy as np
 import pandas as pd
 import pytest
-from samples import ROOT, TINY, same_weights, write_config
+from samples import ROOT, TINY, meter, same_weights, write_config
 
+from jaxcast import JaxcastError
+from jaxcast.data import File
 from jaxcast.experiment import Grid, Run, Sweep, load_config, run_experiment, run_sweep
+from jaxcast.models import Linear
 from jaxcast.training.recipe import make_optimizer
 
 RATES = [1e-5, 1e-2, 1e30]
@@ -80,3 +85,15 @@ def test_a_bad_grid_is_refused_before_the_first_run(refused, tmp_path, axes, mes
 @pytest.mark.parametrize("path", sorted(ROOT.glob("configs/[!r]*.py")), ids=lambda path: path.stem)
 def test_the_papers_grids_expand(path):
     assert len(load_config(path, Sweep).cells()) > 5
+
+
+def test_a_sweep_notices_that_its_file_was_edited(tmp_path):
+    file = tmp_path / "own.csv"
+    sweep = Sweep([Grid("x", replace(TINY, model=Linear(), data=File(str(file))))])
+    meter().to_csv(file, index=False)
+    expected = run_sweep(sweep, tmp_path / "out")
+    meter().assign(pond=1.0).to_csv(file, index=False)
+    with pytest.raises(JaxcastError, match="data has changed"):
+        run_sweep(sweep, tmp_path / "out")
+    file.unlink()
+    pd.testing.assert_frame_equal(run_sweep(sweep, tmp_path / "out"), expected)

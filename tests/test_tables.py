@@ -11,7 +11,7 @@ from samples import meter
 
 from jaxcast import JaxcastError
 from jaxcast.tables.layout import Layout
-from jaxcast.tables.panel import make_panel
+from jaxcast.tables.panel import read_panel
 from jaxcast.tables.reading import read_table
 from jaxcast.tables.writing import escape_formula, unescape_formula, write_table
 
@@ -38,7 +38,7 @@ def read(tmp_path, caplog):
         (tmp_path / "x.csv").write_bytes(
             content if isinstance(content, bytes) else content.encode()
         )
-        return make_panel(read_table(tmp_path / "x.csv"), Layout(**layout))
+        return read_panel(read_table(tmp_path / "x.csv"), Layout(**layout)).panel
 
     return run
 
@@ -89,7 +89,7 @@ def test_reads_as_the_clean_file(read, caplog, kind):
 @pytest.mark.parametrize("name", ["x.xlsx", "x.parquet", "x.tsv", "x.csv.gz"])
 def test_reads_what_it_writes_and_names_stay_text(tmp_path, name):
     write_table(CLEAN.rename(columns={"pond": "=1+1"}), tmp_path / name)
-    panel = make_panel(read_table(tmp_path / name), Layout())
+    panel = read_panel(read_table(tmp_path / name), Layout()).panel
     assert_clean(panel)
     assert list(panel.series) == ["mill", "=1+1"]
 
@@ -142,7 +142,7 @@ def test_the_options_that_messages_name_settle_the_matter(read):
     for content in (csv(BERLIN), csv(BERLIN, date_format="%Y-%m-%d %H:%M")):
         panel = read(content, timezone="Europe/Berlin")
         np.testing.assert_array_equal(panel.series["mill"].values[0], BERLIN["mill"])
-        on_clock = panel.tracks(["mill", "pond"])[0].values[0]
+        on_clock = panel.on_clock().tracks()[0].values[0]
         assert (np.nanargmax(on_clock[: 166 * 24].reshape(-1, 24), axis=1) == 18).all()
 
 
@@ -169,7 +169,7 @@ def test_absent_rows_keep_their_place(read, caplog):
 def test_the_calendar_continues_as_pandas_does(step, zone):
     times = pd.date_range("2023-01-31", periods=300 if step != "YS" else 160, freq=step, tz=zone)
     known = times[:-60].delete([7, 8, 20])
-    panel = make_panel(pd.DataFrame({"y": 1.0}, index=known), Layout())
+    panel = read_panel(pd.DataFrame({"y": 1.0}, index=known), Layout()).panel
     assert list(panel.calendar.times(panel.series["y"].stop + np.arange(60))) == list(times[-60:])
 
 
@@ -214,7 +214,7 @@ FRAMES = {
 def test_frames_as_analysts_build_them(kind):
     columns, step, names = FRAMES[kind]
     frame = pd.DataFrame({**columns, "v": VALUES}) if isinstance(columns, dict) else columns
-    panel = make_panel(frame, Layout())
+    panel = read_panel(frame, Layout()).panel
     assert (panel.calendar.describe_step(), list(panel.series)) == (step, names)
 
 

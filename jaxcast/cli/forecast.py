@@ -65,7 +65,11 @@ def _load(arguments: Namespace, table: pd.DataFrame | None) -> Forecaster:
     forecaster = Forecaster.load(arguments.load, options.own_parts(arguments))
     choices, method = forecaster.choices, forecaster.choices.method
     fitted = {name: getattr(method, name) for name in ("model", "period", "lookback", "steps")}
-    fitted |= {"horizon": choices.horizon, "seed": choices.seed, "bounds": (method.low, method.high)}
+    fitted |= {
+        "horizon": choices.horizon,
+        "seed": choices.seed,
+        "bounds": (method.low, method.high),
+    }
     fitted |= {"known": list(forecaster.layout.known), "timezone": forecaster.history.calendar.zone}
     for name, value in options.given(arguments, tuple(fitted)).items():
         if (read_bounds(value) if name == "bounds" else value) != fitted[name]:

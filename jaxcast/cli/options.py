@@ -3,8 +3,8 @@
 from argparse import Namespace
 from typing import Any
 
-from jaxcast.experiment.config import Experiment, find_config, run_config
 from jaxcast.evaluation.frames import Bands
+from jaxcast.experiment.config import Experiment, find_config, run_config
 from jaxcast.tables.layout import Layout
 
 READING = tuple(vars(Layout()))

@@ -157,7 +157,10 @@ def _add_run(parser: Parser) -> None:
 
 def _add_own_model(parser: argparse._ActionsContainer) -> None:
     parser.add_argument(
-        "--config", type=Path, metavar="FILE", help="the config file, if a model or method is your own"
+        "--config",
+        type=Path,
+        metavar="FILE",
+        help="the config file, if a model or method is your own",
     )
 
 

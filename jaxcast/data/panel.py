@@ -1,6 +1,6 @@
 """Many series on one calendar, end to end in flat arrays, so that nothing loops over them."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, fields, replace
 from functools import cached_property
 from typing import Any, NamedTuple, Self
 
@@ -56,6 +56,10 @@ class Panel:
 
     def __len__(self) -> int:
         return len(self.names)
+
+    def __getstate__(self) -> dict[str, Any]:
+        """Without what is cached, which is larger than the values."""
+        return {field.name: getattr(self, field.name) for field in fields(self)}
 
     @property
     def lengths(self) -> Int[np.ndarray, " series"]:

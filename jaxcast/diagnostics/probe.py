@@ -12,8 +12,8 @@ from jaxcast.data.dataset import ClockFace, Scaler
 from jaxcast.data.windows import Tape, Windows
 from jaxcast.experiment import Run
 from jaxcast.forecaster import Forecaster
-from jaxcast.predictors.network import FittedNetwork
 from jaxcast.models import Model
+from jaxcast.predictors.network import FittedNetwork
 from jaxcast.types import Forecast, Task, Variables
 
 
@@ -39,7 +39,9 @@ class Probe:
         """One of `forecaster.fitted.networks`, on the history as it sees it."""
         windows = network.training_windows(network.scaled_tracks(forecaster.fitted.blend_history()))
         face = forecaster.history.calendar.clock_face()
-        return cls(network.model, network.variables, windows, tuple(network.keys), network.scaler, face)
+        return cls(
+            network.model, network.variables, windows, tuple(network.keys), network.scaler, face
+        )
 
     def at_most(self, rows: int) -> Self:
         """An even subset of the windows, with about this many channels in all."""

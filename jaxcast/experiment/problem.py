@@ -55,7 +55,8 @@ class Problem:
         whole = {track.first_channel: track for track in self.dataset.splits.get("test", ())}
         if len(whole) > 1:  # A panel, whose test tracks reach back to each series' start.
             tracks = [
-                track if track.steps >= lookback
+                track
+                if track.steps >= lookback
                 else whole.get(track.first_channel, track).until(track.start + lookback)
                 for track in tracks
             ]

@@ -33,7 +33,9 @@ class Linear(ChannelModel):
         past = windows.around(-task.lookback, 0).reshape(-1, task.lookback).astype(float)
         mean = past.mean(axis=1, keepdims=True)
         future = windows.truth(task.horizon).reshape(-1, task.horizon) - mean
-        past -= mean
+        # Stand-ins for gaps are no readings, so a window counts less the more it has of them.
+        seen = windows.observed(-task.lookback, 0).reshape(past.shape).mean(axis=1, keepdims=True)
+        past, future = (past - mean) * seen**2, future * seen**2
         gram = past.T @ past
         penalty = self.ridge * np.trace(gram) / task.lookback + 1e-9
         inverse = np.linalg.inv(gram + penalty * np.eye(task.lookback))

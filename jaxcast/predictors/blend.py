@@ -13,7 +13,6 @@ from jaxcast.data.panel import Origins, Panel
 from jaxcast.errors import JaxcastError, TooFewRowsError
 from jaxcast.evaluation.review import Review, even_sample
 from jaxcast.predictors.base import LocalMethod
-from jaxcast.predictors.network import FittedNetwork
 from jaxcast.predictors.record import Record, digests
 from jaxcast.predictors.weights import blend_weights
 from jaxcast.protocol import Distribution, Method, Predictor, Rows, Trainable
@@ -162,7 +161,6 @@ class FittedBlend:
         if (is_lacking := np.isnan(median).any(axis=1) & ~is_seen).any():
             spare = self._spare_forecasts(history, origins.take(is_lacking))
             median[is_lacking] = np.where(np.isnan(median[is_lacking]), spare, median[is_lacking])
-        self._report_divergence(history, origins, forecasts)
         return Distribution(median)
 
     def updated(self, history: Panel) -> Self:
@@ -198,7 +196,13 @@ class FittedBlend:
     def shares(self) -> list[tuple[Member, float]]:
         """Each member with its mean weight over the series, the heaviest first."""
         assert self.weights is not None
-        pairs = zip(self.members, self.weights[:-1].mean(axis=0).tolist(), strict=True)
+        weights = self.weights[:-1]
+        if self.record:  # A local method may have nothing to say yet, such as last year's path.
+            is_awake = ~np.isnan(self.record.forecasts[:, 0]).all(axis=1)
+            is_awake |= np.array([member.learns for member in self.members])
+            weights = weights * np.where(is_awake.any(axis=1, keepdims=True), is_awake, True)
+        weights = weights / weights.sum(axis=1, keepdims=True)
+        pairs = zip(self.members, weights.mean(axis=0).tolist(), strict=True)
         return sorted(pairs, key=lambda pair: -pair[1])
 
     def _restored(self, member: Member, history: Panel) -> Member:
@@ -244,13 +248,3 @@ class FittedBlend:
         last = known.values_at(np.arange(len(known)), known.last_seen)[:, None]
         spare = self.reserve.predict(history, origins).median if self.reserve else last
         return np.where(np.isfinite(spare), spare, last)
-
-    def _report_divergence(self, history: Panel, origins: Origins, forecasts: Forecasts) -> None:
-        is_latest = origins.step >= history.stops[origins.series]
-        for number, member in enumerate(self.members):
-            if isinstance(member.predictor, FittedNetwork):
-                is_known = history.positions_in(member.predictor.keys)[origins.series] >= 0
-                failed = is_latest & is_known & np.isnan(forecasts[..., number]).any(axis=1)
-                if failed.any():
-                    names = history.describe(origins.series[failed])
-                    logger.warning("left out %s for %s: it diverged", member, names)

@@ -46,6 +46,8 @@ class FittedNaive(LocalPredictor):
             values = history.past(origins.take(has_gap), steps)
             filled = fill_from_past(values, self.period)[:, -self.period :]
             cycle[has_gap] = np.where(np.isnan(values).all(axis=1, keepdims=True), np.nan, filled)
+        # Repeating part of a cycle would replay a launch for ever.
+        cycle[origins.step - history.first_seen[origins.series] < self.period] = np.nan
         return cycle[:, np.arange(self.horizon) % self.period]
 
     def __str__(self) -> str:

@@ -1,6 +1,7 @@
 """Any Flax model as a method: one set of weights, trained on the windows of all series."""
 
 import functools
+import logging
 from dataclasses import dataclass, field, replace
 from typing import Self
 
@@ -32,6 +33,8 @@ _FILLING_CYCLES = 8
 _FLOAT32_LIMIT = 1e15
 """Beyond this many deviations, the square of a value would overflow."""
 
+logger = logging.getLogger(__name__)
+
 
 @dataclass(frozen=True)
 class Network:
@@ -58,8 +61,9 @@ class Network:
         task = Task(self.lookback, trained_horizon, self.period, len(history))
         self.model.check(task)
         scaler = _fit_scaler(history, self.period)
+        fewest_rows = max(min(self.period, self.lookback), self.lookback // 4)
         network = FittedNetwork(
-            self.model, task, self.recipe, {}, history.keys, scaler, horizon, seed
+            self.model, task, self.recipe, {}, history.keys, scaler, horizon, seed, fewest_rows
         )
         tracks = network.scaled_tracks(history)
         windows = network.training_windows(tracks)
@@ -100,12 +104,14 @@ class FittedNetwork:
     scaler: Scaler
     horizon: int
     seed: int
+    fewest_rows: int = 1
+    """A younger series gets NaN too, as its window would be mostly padding."""
 
     def predict(self, history: Panel, origins: Origins) -> Distribution:
         channels = history.positions_in(self.keys)
         rows = np.full((origins.size, self.horizon), np.nan)
         is_known = channels[origins.series] >= 0
-        is_known &= history.first_seen[origins.series] < origins.step
+        is_known &= origins.step - history.first_seen[origins.series] >= self.fewest_rows
         known = origins.take(is_known)
         if not self.model.mixes_channels:
             forecast = functools.partial(self._forecast_alone, history, channels)
@@ -116,6 +122,10 @@ class FittedNetwork:
                 forecasts = self._forecast(history, channels, together[None], np.array([step]))[0]
                 is_here = is_known & (origins.step == step)
                 rows[is_here] = forecasts[channels[origins.series[is_here]]]
+        is_latest = origins.step >= history.stops[origins.series]
+        if (has_failed := is_known & is_latest & np.isnan(rows).any(axis=1)).any():
+            names = history.describe(origins.series[has_failed])
+            logger.warning("left out %s for %s: it diverged, or lacks a series", self, names)
         return Distribution(rows)
 
     def updated(self, history: Panel) -> Self:

@@ -20,7 +20,6 @@ _FULLER = 1.1
 _TINY = 1e-6
 
 
-
 class Cycle(NamedTuple):
     """The profiles that are tried for one period."""
 

@@ -49,7 +49,6 @@ _FEW_ROWS = 20
 _TINY = 1e-6
 
 
-
 class Filters(NamedTuple):
     """The grid. It is data, so that every kind of trend shares one compiled program."""
 
@@ -148,7 +147,9 @@ class FittedSmoothers(LocalPredictor):
             weeks = [Cycle(period, _WEEK_MEMORIES) for period in shorter]
             return (*weeks, Cycle(year, _MEMORIES, widths))
         if len(periods) < 2:
-            return tuple(Cycle(period, _MEMORIES, (1, 3, 7)[: 1 + 2 * (period > 48)]) for period in periods)
+            return tuple(
+                Cycle(period, _MEMORIES, (1, 3, 7)[: 1 + 2 * (period > 48)]) for period in periods
+            )
         # Taken off first, a changing day would mistake each weekend for a change. So its mean
         # goes first, then the week, and only then what the latest days have had in common.
         day, *longer = periods

@@ -7,9 +7,9 @@ import pandas as pd
 from matplotlib.dates import AutoDateLocator, ConciseDateFormatter
 from matplotlib.figure import Figure
 
+from jaxcast.data.panel import Panel
 from jaxcast.diagnostics.plots import style
 from jaxcast.evaluation.frames import MODEL
-from jaxcast.data.panel import Panel
 
 MAX_SERIES = 4
 _MAX_WINDOWS = 7

@@ -12,9 +12,9 @@ from jaxcast.diagnostics.modulation import has_modulation
 from jaxcast.diagnostics.report import models
 from jaxcast.diagnostics.report.page import Card, Page
 from jaxcast.errors import JaxcastError
+from jaxcast.evaluation.frames import MODEL, NAIVE
 from jaxcast.forecaster import Forecaster
 from jaxcast.forecaster.backtest import Backtest
-from jaxcast.evaluation.frames import MODEL, NAIVE
 
 _WIDTH = 4.8
 
@@ -104,7 +104,9 @@ def forecaster_page(folder: Path, own: object) -> Page:
         tracks = replace(network, scaler=network.scaler.for_covariates_only()).scaled_tracks(
             fitted.blend_history()
         )
-        sections[f"Phase, in {probe.names[channel]}"] = cards + models.phase_cards(probe, tracks, channel)
+        sections[f"Phase, in {probe.names[channel]}"] = cards + models.phase_cards(
+            probe, tracks, channel
+        )
         if has_ellipsoids(probe):
             sections["Geometry, on the training rows"] = models.fern_cards(probe)
     return Page(f"Forecaster {folder.resolve().name}", lead, sections)
