@@ -1,6 +1,11 @@
+import os
+
 import jax
 import pytest
 from hypothesis import settings
+
+# For the workers and the processes that tests start: idle BLAS threads spin, and starve the rest.
+os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=25, database=None)
 settings.load_profile("seeded")

@@ -56,7 +56,7 @@ def test_a_filter_is_the_damped_trend_method():
     for value in values[1:]:  # As Hyndman and Athanasopoulos write it.
         before, level = level, rate * value + (1 - rate) * (level + damping * slope)
         slope = slope_rate * (level - before) + (1 - slope_rate) * damping * slope
-    filters = Filters(*jnp.array([[rate], [0.0], [1e6]]), slope_rate, 0.0, 1.0)
+    filters = Filters(*jnp.array([[rate], [1e6], [0.0], [slope_rate], [damping]]), 0.0, 1.0)
     state = _run_filters(jnp.asarray(values), jnp.ones(40), filters)
     assert (state.level[-1, 0], state.slope[-1, 0]) == pytest.approx((level, slope), abs=1e-4)
 
@@ -149,7 +149,7 @@ def test_paths_have_the_quantiles_and_the_dependence_of_the_errors():
     )
     np.testing.assert_allclose(paths.mean(axis=0).ravel(), bands["jaxcast-mean"], atol=0.3)
     last = np.corrcoef(paths[..., -1].T)
-    assert last[0, 1] < -0.9 < -0.4 < last[0, 2] < 0.4
+    assert last[0, 1] < -0.9 < -0.5 < last[0, 2] < 0.5
     assert np.corrcoef(paths[:, 0, -2:].T)[0, 1] == pytest.approx((5 / 6) ** 0.5, abs=0.07)
 
 

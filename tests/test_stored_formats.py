@@ -36,7 +36,7 @@ def test_a_format_1_forecaster_gives_the_points_that_it_gave(stored, folder, fil
 @pytest.mark.parametrize("train", [False, True])
 def test_a_format_1_forecaster_can_be_updated_and_saved(stored, train):
     model = Forecaster.load(stored / "blend")
-    assert (len(model.fitted.networks), model.history.lengths.tolist()) == (4, [240, 240, 240, 140])
+    assert (len(model.fitted.networks), model.history.lengths.tolist()) == (5, [240, 240, 240, 140])
     before = model.predict()
     model.update(before.pivot(index="ds", columns="unique_id", values="jaxcast"), train)
     model.save(stored / "blend")

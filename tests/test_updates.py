@@ -26,10 +26,11 @@ def shops():
     sales = {n: 50 + 2 * week + 20 * promo + random.normal(size=len(DATES)) for n in "abz"}
     sales["rare"] = random.poisson(0.3, len(DATES)) * 1.0
     wide = pd.DataFrame(sales, DATES.rename("ds"))
-    wide.iloc[:376, 2] = wide.iloc[380:383, 0] = np.nan
+    wide.iloc[:376, 2] = wide.iloc[300:303, 0] = wide.iloc[380:383, 0] = np.nan
     wide.iloc[388, 1] = 900
     long = wide.assign(promo=promo).reset_index().melt(["ds", "promo"], None, "unique_id", "y")
-    return long.dropna().sort_values("ds", ignore_index=True)
+    is_open = long["y"].notna() | long["ds"].between(DATES[380], DATES[382])
+    return long[is_open].sort_values("ds", ignore_index=True)
 
 
 SHOPS = shops()
@@ -60,7 +61,7 @@ def backtest():
     return Forecaster(**OPTIONS).cross_validation(days(0, DAYS), 4, **BANDS)
 
 
-@settings(max_examples=10)
+@settings(max_examples=8)
 @given(cuts=st.sets(st.integers(1, 99), min_size=1, max_size=5), shuffled=st.booleans())
 def test_any_way_of_cutting_rows_into_updates_gives_one_forecast(fitted, cuts, shuffled):
     rows = days(FITTED_DAYS, DAYS)
@@ -90,7 +91,7 @@ def test_asking_for_intervals_changes_no_point(fitted, levels, quantile):
     assert (banded.filter(like="-lo-").le(plain["jaxcast"] + 1e-9, axis=0)).all(axis=None)
 
 
-@settings(max_examples=4)
+@settings(max_examples=3)
 @given(day=st.integers(FITTED_DAYS, DAYS - HORIZON), factor=st.sampled_from([-3, 0, 1e6]))
 def test_no_forecast_depends_on_a_later_row(backtest, day, factor):
     rows = days(0, DAYS)

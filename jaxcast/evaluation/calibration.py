@@ -19,15 +19,15 @@ SCORES = np.linspace(-4, 4, 81)
 """The normal scores at which the shape is kept."""
 
 _LEAD_PIECES = 3
-_FACTS_PER_FORECAST = 3.0
-"""The errors of one forecast are alike: together they count as this many independent ones."""
+_FACTS_PER_FORECAST = (3.0, 12.0)
+"""The least and the most independent errors that those of one forecast count as."""
 _POOLED_SERIES, _SERIES_AT_ONCE, _MAX_LEADS = 1024, 2048, 24
 _ROUNDS = 8
-_MAX_RATIO = 8.0
+_MAX_RATIO = 5.0
 """An error counts as at most this many sizes in the fit of the sizes."""
 _TAIL_FREEDOM = 4.0
 """Of the Student's t that the shape follows until errors show otherwise."""
-_SHAPE_PRIOR, _SKEW_PRIOR = 3.0, 30.0
+_SHAPE_PRIOR, _SKEW_PRIOR = 3.0, 60.0
 """The errors beyond a quantile, and in all, at which the data and the prior count the same."""
 
 
@@ -68,7 +68,8 @@ class Calibration:
         mean, panel_deviation, series_deviation = terms.T
         has_errors = np.flatnonzero(np.isfinite(past.errors).any(axis=(1, 2)))
         pool = has_errors[even_sample(len(has_errors), _POOLED_SERIES)]
-        errors, weights, columns = _cells(past, pool)
+        facts = _facts_per_forecast(past.errors[pool])
+        errors, weights, columns = _cells(past, pool, facts)
         weights *= independent_series(np.where(weights > 0, errors, np.nan)) / max(len(pool), 1)
         together = (array.reshape(1, -1, *array.shape[2:]) for array in (errors, weights, columns))
         panel = _fit_sizes(*together, mean, panel_deviation)[0]
@@ -76,7 +77,7 @@ class Calibration:
         coefficients = np.tile(panel, (len(past.errors) + 1, 1))
         for first in range(0, len(has_errors), _SERIES_AT_ONCE):
             part = has_errors[first : first + _SERIES_AT_ONCE]
-            coefficients[part] = _fit_sizes(*_cells(past, part), panel, series_deviation)
+            coefficients[part] = _fit_sizes(*_cells(past, part, facts), panel, series_deviation)
         shapes = errors / _sizes(columns, coefficients[pool])
         return cls(coefficients, _fit_shape(shapes.ravel(), weights.ravel()), float(weights.sum()))
 
@@ -92,17 +93,23 @@ class Calibration:
 
         Few errors or few rows leave the size itself unsure, which widens them as in Student's t.
         """
-        doubt = 1 / (self.evidence + 2) + 1 / rows
+        doubt = 1 / (self.evidence + 2) + 1 / np.maximum(rows - 3, 1)
         return np.interp(scores, SCORES, self.shape) * (1 + doubt * (scores**2 + 1) / 2)
 
 
-def _cells(past: PastErrors, series: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+def _facts_per_forecast(errors: Float[np.ndarray, "series origin horizon"]) -> float:
+    """Few if a forecast errs to one side throughout, as on a random walk; many for white noise."""
+    signs = np.nan_to_num(np.sign(errors))
+    agreement = np.square(signs.sum(axis=2)).sum() / (np.square(np.abs(signs).sum(axis=2)).sum() + 1)
+    return float(np.clip(1.5 / (agreement + 1e-9), *_FACTS_PER_FORECAST))
+
+
+def _cells(past: PastErrors, series: np.ndarray, facts: float) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """The errors, weights and regression columns of these series, each shaped (series, cell)."""
     horizon = past.errors.shape[2]
     leads = np.union1d(even_sample(horizon, _MAX_LEADS), np.arange(min(horizon, 3)))
     errors = past.errors[series][:, :, leads]
-    facts = min(_FACTS_PER_FORECAST, len(leads)) / len(leads)
-    weights = np.isfinite(errors) * past.evidence[:, None] * facts
+    weights = np.isfinite(errors) * past.evidence[:, None] * min(facts / len(leads), 1)
     columns = _columns(np.nan_to_num(past.conditions[series][:, :, leads]), leads, horizon)
     shape = len(series), len(past.evidence) * len(leads)
     errors = np.where(np.isfinite(errors), errors, 0)

@@ -12,6 +12,8 @@ from jaxcast.data.panel import Origins, Panel
 _PANEL_ORIGINS, _FEWEST_ORIGINS, _MOST_ORIGINS = 4096, 4, 192
 """For the whole panel, and the limits of that for each series."""
 _HORIZONS, _WEEKS, _FEWEST_STEPS = 12, 8, 60
+_FORGETTING = 1.5
+"""The oldest origin counts e to this power times less than the newest."""
 _YOUNGEST_SHARE = 1 / 3
 """A forecast made from less than this share of a series says little about one from all of it."""
 
@@ -59,7 +61,7 @@ class Review:
     def evidence(self) -> Float[np.ndarray, " origin"]:
         """What each origin counts for, in independent forecasts. Old ones count for less."""
         overlap = max(self.horizon / self.stride, 1)
-        return np.exp(-np.arange(self.count) / self.count) / overlap
+        return np.exp(-_FORGETTING * np.arange(self.count) / self.count) / overlap
 
 
 def independent_series(errors: Float[np.ndarray, "series cell"]) -> float:

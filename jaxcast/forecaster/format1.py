@@ -1,7 +1,7 @@
 """Opening a forecaster of format 1, whose members were Flax models with one set of weights."""
 
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 import pandas as pd
@@ -23,7 +23,7 @@ from jaxcast.predictors.bounded import FittedBounded, resting_floor
 from jaxcast.predictors.calibrated import FittedCalibrated, default_terms
 from jaxcast.predictors.clock import FittedOnTheClock
 from jaxcast.predictors.network import FittedNetwork, Network
-from jaxcast.predictors.screened import FittedScreened
+from jaxcast.predictors.screened import FittedScreened, screen
 from jaxcast.predictors.smoothers import Smoothers
 from jaxcast.protocol import Distribution
 from jaxcast.tables.layout import Layout
@@ -42,7 +42,11 @@ class Unchanged(Around):
         clock = next(layer for layer in layers(self) if isinstance(layer, FittedOnTheClock))
         known = history.before(origins, clock.horizon)
         floor = resting_floor(known, known.values)[:, None]
-        return clock.predict(known, known.latest).mapped(lambda values: np.maximum(values, floor))
+        points = clock.predict(known, known.latest).median
+        # The width comes from the screened rows, which a wild value does not inflate.
+        screened = screen(known, cast(FittedScreened, self.inner).period)
+        spread = clock.predict(screened, screened.latest)
+        return spread.mapped(lambda values: np.maximum(values - spread.median + points, floor))
 
     def updated(self, history: Panel) -> Any:
         return self.inner.updated(history)

@@ -138,7 +138,7 @@ class _Data:
         if (model := self.given.model) != "auto":
             return [(member, 1.0) for member in self.named(model)]
         members: list[tuple[Method, float]] = [(member, 1.0) for member in self.smoothers()]
-        members.append((self.naive(), 0.1))
+        members.append((self.naive(), 0.02))
         if 4 <= self.year < 400 or self.length > 1.1 * self.year:
             members.append((LastYear(), 0.5))
         if 50 < self.year < 400:

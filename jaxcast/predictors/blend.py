@@ -107,6 +107,8 @@ class Member:
             rows = np.asarray(predictor.predict(history, origins).median, float)
             if rows.shape != (wanted := (origins.size, horizon)):
                 raise ValueError(f"it returned shape {rows.shape}; (origin, horizon) is {wanted}")
+            if np.isinf(rows).any() and not self.is_ours:
+                raise ValueError("it returned infinite values")
             return np.where(np.isfinite(rows), rows, np.nan)
 
         return np.nan if (rows := self._attempt(predict)) is None else rows

@@ -15,7 +15,7 @@ from jaxcast.protocol import Distribution, Method, Paths, Rows
 
 _LEVEL, _UNREST, _PHASE = Term(0.3, 0.5, 0.3), Term(0.4, 0.3, 0.1), Term(0.0, 0.3, 0.2)
 _PHASE_HARMONICS = 2
-_RECENT_CYCLES, _RECENT_STEPS, _LONG_FACTOR, _MAX_LONG_STEPS = 2, 12, 5, 1024
+_RECENT_CYCLES, _RECENT_STEPS, _LONG_FACTOR, _MAX_LONG_STEPS = 4, 12, 5, 1024
 _FEWEST_CHANGES = 3
 _GUESSED_ERROR = 0.25
 """As a share of the level, for a series with too few values to show how it varies."""

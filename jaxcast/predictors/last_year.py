@@ -62,7 +62,7 @@ class FittedLastYear(LocalPredictor):
         values = history.values_at(origins.series[:, None], origins.step[:, None] + wanted)
         scaled, centre, scale = standardize(values)
         recent, earlier = np.split(scaled, [self.compared], axis=1)
-        zero = (-centre / (scale + 1e-300)).clip(-1e6, 1e6).astype(np.float32)
+        zero = (-centre / np.where(scale > 0, scale, np.inf)).clip(-1e6, 1e6).astype(np.float32)
         paths = _follow(recent, earlier.reshape(origins.size, *steps.shape), zero[:, 0])
         return centre + scale * np.asarray(paths, float)
 
@@ -76,4 +76,5 @@ def _follow(
     then, path = jnp.split(jnp.nanmedian(earlier, axis=0), [len(recent)])
     is_positive = jnp.nanmin(jnp.concatenate([recent, then, path])) > zero
     growth = jnp.clip(jnp.nanmedian((recent - then) / (then - zero)), -0.9, 3)
-    return path + jnp.where(is_positive, growth * (path - zero), jnp.nanmedian(recent - then))
+    path += jnp.where(is_positive, growth * (path - zero), jnp.nanmedian(recent - then))
+    return jnp.where(jnp.isfinite(then).mean() > 0.5, path, jnp.nan)

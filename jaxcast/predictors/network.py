@@ -25,7 +25,8 @@ from jaxcast.training.loop import train
 from jaxcast.types import Task, Variables
 
 _CHECKS, _MAX_EPOCHS, _MAX_VALIDATION_ROWS = 8, 60, 4096
-_VALIDATION_SHARE = 0.1
+_VALIDATION_SHARE, _AMPLE_WINDOWS = 0.1, 10_000
+"""With more windows, training hardly overfits, and the newest rows are better spent on it."""
 _FURTHER_SHARE = 0.4
 """Of the first training's length and rate, when training goes on."""
 _FILLING_CYCLES = 8
@@ -45,7 +46,7 @@ class Network:
         lookback: The steps that it reads.
         period: The cycle by which it counts phase.
         recipe: Its optimiser and batch size. The epochs follow from `steps`.
-        steps: The most training steps. The last tenth of the rows picks the best epoch.
+        steps: The most training steps. On little data, the last tenth picks the best epoch.
         rollout: Train on at most this many steps, and feed forecasts back to reach the horizon.
     """
 
@@ -70,8 +71,9 @@ class Network:
         if isinstance(self.model, Linear):  # It has no epochs to choose among.
             return replace(network, variables=train(self.model, self.recipe, windows, seed).best)
 
-        held_out = int(_VALIDATION_SHARE * history.typical_length)
-        training, validation = _split(windows, held_out)
+        training, validation = windows, windows.take(slice(0))
+        if len(windows) * windows.channels < _AMPLE_WINDOWS:
+            training, validation = _split(windows, int(_VALIDATION_SHARE * history.typical_length))
         batch_size = min(max(self.recipe.batch_size // windows.channels, 16), len(training))
         epoch_steps = min(-(-self.steps // _CHECKS), len(training) // batch_size)
         recipe = replace(

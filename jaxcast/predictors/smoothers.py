@@ -29,11 +29,12 @@ from jaxcast.protocol import Distribution, Rows
 
 Trend = Literal["level", "drift", "damped"]
 
-_LEVEL_RATES = (0.003, 0.02, 0.07, 0.2, 0.45, 1.0)
-_RESIDUAL_DECAYS = (0.0, 0.7, 0.9, 0.98)
-_CLIPS = (2.5, 1e6)
-"""In mean errors. 2.5 is two deviations of Gaussian noise; the other never binds."""
-_SLOPE_RATE, _SLOPE_DAMPING = 0.2, 0.9
+_LEVEL_RATES = (0.01, 0.05, 0.15, 0.3, 0.6, 1.0)
+_TIGHT_CLIPS, _LOOSE_CLIPS = (1.0, 3.0), (2.5, 1e6)
+"""In mean errors. A tightly clipped level follows the median, but cannot keep up with a trend."""
+_FLAT_SHAPES = tuple((decay, 0.0, 0.0) for decay in (0.0, 0.7, 0.9, 0.98))
+_DAMPED_SHAPES = ((0.0, 0.2, 0.9), (0.0, 0.05, 0.98), (0.0, 0.5, 0.85), (0.9, 0.1, 0.9))
+"""The residual's decay, and the slope's rate and damping."""
 
 _MEMORIES, _WEEK_MEMORIES, _DAY_MEMORIES = (1.5, 4.0, 16.0), (3.0, 10.0, 40.0), (1.0, 3.0, 8.0)
 """Of seasons, in cycles."""
@@ -53,9 +54,10 @@ class Filters(NamedTuple):
     """The grid. It is data, so that every kind of trend shares one compiled program."""
 
     level_rate: Float[np.ndarray, " filter"]
-    residual_decay: Float[np.ndarray, " filter"]
     clip: Float[np.ndarray, " filter"]
-    slope_rate: float
+    residual_decay: Float[np.ndarray, " filter"]
+    slope_rate: Float[np.ndarray, " filter"]
+    slope_damping: Float[np.ndarray, " filter"]
     drift_share: float
     year_share: float
 
@@ -126,7 +128,7 @@ class FittedSmoothers(LocalPredictor):
         plain, centre, scale = standardize(values)
         logged, log_centre, log_scale = standardize(np.log(shifted))
         # What an error of one is worth in the units of `plain`, step by step.
-        worth = np.stack([np.ones_like(values), shifted * log_scale / (scale + 1e-300)], axis=1)
+        worth = np.stack([np.ones_like(values), shifted * log_scale / np.where(scale > 0, scale, np.inf)], axis=1)
         inputs = np.stack([plain, logged], axis=1), np.nan_to_num(worth).astype(np.float32)
         result = _forecast_windows(
             self._cycles(), self.has_year, self.horizon, self._filters(), *inputs
@@ -157,14 +159,12 @@ class FittedSmoothers(LocalPredictor):
         return (Cycle(day, (np.inf,)), *weeks, Cycle(day, _DAY_MEMORIES))
 
     def _filters(self) -> Filters:
-        grid = np.array([*itertools.product(_LEVEL_RATES, _RESIDUAL_DECAYS, _CLIPS)], np.float32)
         trend = self.method.trend
-        return Filters(
-            *grid.T,
-            slope_rate=_SLOPE_RATE * (trend == "damped"),
-            drift_share=float(trend == "drift"),
-            year_share=float(self.method.year),
-        )
+        shapes = _DAMPED_SHAPES if trend == "damped" else _FLAT_SHAPES
+        clips = _TIGHT_CLIPS if trend == "level" else _LOOSE_CLIPS
+        choices = itertools.product(_LEVEL_RATES, clips, shapes)
+        grid = np.array([(rate, clip, *shape) for rate, clip, shape in choices], np.float32)
+        return Filters(*grid.T, float(trend == "drift"), float(self.method.year))
 
 
 @runtime.jit(0, 1, 2)
@@ -202,8 +202,8 @@ def _smooth(
     states = _run_filters(values, seen, filters)
 
     def ahead(states: State, lead: Array | np.ndarray) -> Array:
-        trend = _SLOPE_DAMPING * (1 - _SLOPE_DAMPING**lead) / (1 - _SLOPE_DAMPING)
-        decay = jnp.asarray(filters.residual_decay)[None] ** lead
+        damping, decay = filters.slope_damping[None], filters.residual_decay[None] ** lead
+        trend = damping * (1 - damping**lead) / (1 - damping)
         return states.level + trend * states.slope + decay * states.residual
 
     # Filters are judged at a few leads, as quick ones suit the first steps and slow ones the last.
@@ -240,7 +240,7 @@ def _run_filters(values: Steps, seen: Steps, filters: Filters) -> State:
     def step(carry: tuple[State, Array], row: tuple[Array, ...]) -> tuple[tuple, State]:
         (level, slope, residual), scale = carry
         value, is_seen, number = row
-        slope, residual = _SLOPE_DAMPING * slope, filters.residual_decay * residual
+        slope, residual = filters.slope_damping * slope, filters.residual_decay * residual
         level = level + slope
         error = is_seen * (value - level - residual)
         is_first = number <= 1

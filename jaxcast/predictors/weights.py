@@ -10,10 +10,14 @@ from jaxtyping import Float
 
 from jaxcast.evaluation.review import even_sample, independent_series
 
-_PANEL_TRUST, _SERIES_TRUST = 6.0, 3.0
+_PANEL_TRUST, _SERIES_TRUST = 2.0, 1.2
 """How far one independent forecast moves the log weights, for each relative gain in error."""
 _POOLED_SERIES, _SERIES_AT_ONCE = 1024, 4096
 _ROUNDS, _STEP = 30, 2.0
+_JUDGED_SHARE = 0.1
+"""Of the evidence. A member with forecasts for this much of it stands on its own errors."""
+_CALM = 0.3
+"""As a share of the usual error. A calmer origin is not magnified much further."""
 _SOFTNESS = 0.1
 """In mean errors. It rounds the corner of the absolute value, so that small changes stay small."""
 
@@ -32,7 +36,7 @@ def blend_weights(
     """
     count, _, leads, members = errors.shape
     weights = np.tile(prior / prior.sum(), (count + 1, 1))
-    errors = errors.reshape(count, -1, members)
+    errors = _evened(errors).reshape(count, -1, members)
     judged = np.flatnonzero((np.nan_to_num(errors) != 0).any(axis=(1, 2)))
     if members == 1 or not len(judged):
         return weights
@@ -46,6 +50,15 @@ def blend_weights(
         part = judged[first : first + _SERIES_AT_ONCE]
         weights[part] = _Errors(errors[part], evidence).descend(weights[part], _SERIES_TRUST)
     return weights
+
+
+def _evened(errors: np.ndarray) -> np.ndarray:
+    """With each origin's at about one size, so that a single upheaval cannot settle the weights."""
+    is_known = np.isfinite(errors)
+    totals = np.abs(errors).sum(axis=(2, 3), where=is_known, keepdims=True)
+    counts = is_known.sum(axis=(2, 3), keepdims=True)
+    usual = totals.sum(axis=1, keepdims=True) / np.maximum(counts.sum(axis=1, keepdims=True), 1)
+    return errors / (totals / np.maximum(counts, 1) + _CALM * usual + 1e-300)
 
 
 class _Errors:
@@ -63,6 +76,8 @@ class _Errors:
         counts = is_awake.any(axis=2) * evidence
         self.evidence = counts.sum(axis=1, keepdims=True)
         self.shares = (counts / self.evidence).astype(np.float32)
+        judged = (self.shares[:, None] @ self.awake)[:, 0]
+        self.unjudged = np.maximum(1 - judged / _JUDGED_SHARE, 0)
 
     def blended(self, weights: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """The blend's errors, and the weight of the members that share each."""
@@ -83,6 +98,8 @@ class _Errors:
         weights, departure = prior, np.zeros_like(prior)
         for number in range(_ROUNDS):
             gradient = self.gradient(weights).clip(-1, 1)
+            # A member that could hardly be judged fares as an average one, and not as the best.
+            gradient += self.unjudged * np.sum(prior * gradient, axis=1, keepdims=True)
             if pooled:
                 gradient = (self.evidence * gradient).sum(axis=0) / self.evidence.sum()
             step = _STEP * min(1, 2 * (1 - number / _ROUNDS))
