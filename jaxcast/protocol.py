@@ -84,6 +84,8 @@ class Predictor(Protocol):
 class Trainable(Predictor, Protocol):
     """A predictor that can go on learning, which is quicker than fitting it again."""
 
+    def updated(self, history: Panel) -> "Trainable": ...
+
     def trained(self, history: Panel) -> "Trainable":
         """Brought up to date with a longer history, and trained further on it."""
         ...

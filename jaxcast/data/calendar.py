@@ -72,7 +72,7 @@ class Calendar:
         first_pass = np.ones(len(naive), bool)
         return naive.tz_localize(self.zone, ambiguous=first_pass, nonexistent="shift_forward")
 
-    def time(self, tick: int) -> Any:
+    def time(self, tick: Any) -> Any:
         return self.times([tick])[0]
 
     @property

@@ -20,6 +20,8 @@ _ABSURD = 1000.0
 """No covariate explains a peak this large."""
 _ALIKE, _FEWEST_ALIKE = 3.0, 3
 """A peak recurs if this many others come within this factor of it."""
+_ODD_DEVIATIONS = 1.99
+"""Just under two, which is the least by which a flag can change."""
 _FEWEST_STEPS = 6
 
 Rows = Float[np.ndarray, " row"]
@@ -112,7 +114,7 @@ def _recurs_by_calendar(panel: Panel, peaks: Rows, rows: np.ndarray, period: int
     steps = panel.row_steps[rows, None] + np.concatenate([-lags, lags])
     moves = panel.values_at(series, steps) - panel.values_at(series, steps - 1)
     ratios = moves / peaks[rows, None]
-    return ((ratios > 0.5) & (ratios < 2)).any(axis=1)
+    return np.logical_or.reduce((ratios > 0.5) & (ratios < 2), axis=1)
 
 
 def _calendar_lags(calendar: Calendar, period: int) -> np.ndarray:
@@ -124,9 +126,9 @@ def _calendar_lags(calendar: Calendar, period: int) -> np.ndarray:
 
 
 def _has_odd_covariate(panel: Panel, rows: np.ndarray) -> np.ndarray:
-    """Whether some covariate differs from the row before by two of its deviations."""
+    """Whether some covariate differs from the row before by about two of its deviations."""
     is_past = panel.row_steps < panel.stops[panel.row_series]
     covariates = np.where(is_past[:, None], panel.covariates, np.nan)
     deviation = np.sqrt(panel.mean((covariates - panel.mean(covariates)[panel.row_series]) ** 2))
     moves = np.abs(panel.changes(1, covariates)[rows])
-    return (moves > 1.99 * deviation[panel.row_series[rows]]).any(axis=1)
+    return np.logical_or.reduce(moves > _ODD_DEVIATIONS * deviation[panel.row_series[rows]], axis=1)

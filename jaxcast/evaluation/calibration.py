@@ -71,8 +71,8 @@ class Calibration:
         facts = _facts_per_forecast(past.errors[pool])
         errors, weights, columns = _cells(past, pool, facts)
         weights *= independent_series(np.where(weights > 0, errors, np.nan)) / max(len(pool), 1)
-        together = (array.reshape(1, -1, *array.shape[2:]) for array in (errors, weights, columns))
-        panel = _fit_sizes(*together, mean, panel_deviation)[0]
+        as_one = errors.reshape(1, -1), weights.reshape(1, -1), columns.reshape(1, -1, len(terms))
+        panel = _fit_sizes(*as_one, mean, panel_deviation)[0]
 
         coefficients = np.tile(panel, (len(past.errors) + 1, 1))
         for first in range(0, len(has_errors), _SERIES_AT_ONCE):
@@ -100,11 +100,15 @@ class Calibration:
 def _facts_per_forecast(errors: Float[np.ndarray, "series origin horizon"]) -> float:
     """Few if a forecast errs to one side throughout, as on a random walk; many for white noise."""
     signs = np.nan_to_num(np.sign(errors))
-    agreement = np.square(signs.sum(axis=2)).sum() / (np.square(np.abs(signs).sum(axis=2)).sum() + 1)
+    agreement = np.square(signs.sum(axis=2)).sum() / (
+        np.square(np.abs(signs).sum(axis=2)).sum() + 1
+    )
     return float(np.clip(1.5 / (agreement + 1e-9), *_FACTS_PER_FORECAST))
 
 
-def _cells(past: PastErrors, series: np.ndarray, facts: float) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+def _cells(
+    past: PastErrors, series: np.ndarray, facts: float
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """The errors, weights and regression columns of these series, each shaped (series, cell)."""
     horizon = past.errors.shape[2]
     leads = np.union1d(even_sample(horizon, _MAX_LEADS), np.arange(min(horizon, 3)))

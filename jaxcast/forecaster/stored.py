@@ -72,7 +72,7 @@ def load(folder: Path, own: object) -> tuple[Choices, Fitted, int]:
 
 @dataclasses.dataclass
 class _Packer:
-    """Turns dataclasses into JSON that refers to `arrays` and `names`, which hold each just once."""
+    """Turns dataclasses into JSON that refers to `arrays` and `names`, which hold each once."""
 
     outside: list[object]
     """The user's own methods, of which only a description is kept."""

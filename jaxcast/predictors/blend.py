@@ -54,7 +54,7 @@ class Blend:
             members += [member] if member.predictor else []
         if not members and self.reserve:
             members = [Member(self.reserve, None, 1.0).fitted(history, horizon, seed)]
-        reserve = self.reserve and self.reserve.fit(history, horizon, seed)
+        reserve = self.reserve.fit(history, horizon, seed) if self.reserve else None
         blend = FittedBlend(tuple(members), reserve, review, seed, early.keys, early.stops)
         if not any(member.learns for member in members):
             blend = replace(blend, trained_until=early.starts)
@@ -208,7 +208,7 @@ class FittedBlend:
         return sorted(pairs, key=lambda pair: -pair[1])
 
     def _restored(self, member: Member, history: Panel) -> Member:
-        """A user's predictor is not stored, so after loading it is fitted on the same rows again."""
+        """A user's predictor is not stored: after loading, it is fitted on the same rows again."""
         if member.predictor or member.is_ours:
             return member
         trained = history.take(history.positions_in(self.trained_keys) >= 0)

@@ -55,7 +55,8 @@ class Windows(NamedTuple):
     """The logarithm of the same over the latest rows only, in units."""
     lowest: np.ndarray
     mean: np.ndarray
-    count: np.ndarray
+    rows: np.ndarray
+    """How many values the window holds."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -77,7 +78,7 @@ class FittedCalibrated(Around):
         windows = self._windows(history, origins)
         series = history.positions_in(self.keys)[origins.series]
         sizes = self.calibration.sizes(series, self._conditions(windows, origins, median))
-        return _Spread(median, windows.unit * sizes, windows.count, self, history, origins)
+        return _Spread(median, windows.unit * sizes, windows.rows, self, history, origins)
 
     def past_errors(self, history: Panel) -> PastErrors:
         """Of the forecasts that `inner` made from the origins of the review."""
@@ -88,7 +89,7 @@ class FittedCalibrated(Around):
         conditions = self._conditions(windows, origins, forecasts)
 
         errors = np.full((*is_used.shape, self.review.horizon), np.nan, np.float32)
-        errors[is_used] = ((history.truth(origins, errors.shape[2]) - forecasts) / unit).clip(
+        errors[is_used] = ((history.truth(origins, self.review.horizon) - forecasts) / unit).clip(
             -1e9, 1e9
         )
         placed = np.zeros((*errors.shape, conditions.shape[-1]), np.float32)

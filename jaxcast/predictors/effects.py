@@ -52,7 +52,7 @@ class FittedEffects(Around):
 
     def trained(self, history: Panel) -> Self:
         refitted = replace(self, slopes=Slopes.fit(history, self.period))
-        return Around.trained(refitted, history)
+        return replace(refitted, inner=self.inner.trained(refitted.view(history)))
 
 
 class Effect(NamedTuple):
@@ -132,6 +132,7 @@ def _regress(
     changes, weights = np.where(is_seen, changes, 0), is_seen.astype(float)
     count = np.maximum(history.reduce(np.add, weights), 1)
     penalty = np.full((len(history), causes.shape[1]), 0.1)
+    slopes, size = np.zeros_like(penalty), np.zeros(len(history))
     for _ in range(_ROUNDS):
         weighted = causes * weights[:, None]
         gram = np.stack(

@@ -2,6 +2,7 @@
 
 import functools
 from dataclasses import dataclass
+from typing import Any
 
 import jax
 import jax.numpy as jnp
@@ -63,7 +64,8 @@ class FittedLastYear(LocalPredictor):
         scaled, centre, scale = standardize(values)
         recent, earlier = np.split(scaled, [self.compared], axis=1)
         zero = (-centre / np.where(scale > 0, scale, np.inf)).clip(-1e6, 1e6).astype(np.float32)
-        paths = _follow(recent, earlier.reshape(origins.size, *steps.shape), zero[:, 0])
+        inputs: Any = recent, earlier.reshape(origins.size, *steps.shape), zero[:, 0]
+        paths = _follow(*inputs)
         return centre + scale * np.asarray(paths, float)
 
 

@@ -98,7 +98,7 @@ def _regress(
         weights = _solve(past * seen[:, None], jnp.nan_to_num(values), seen.sum(), groups)
         return jnp.where(seen.sum() >= _MIN_ROWS, future @ weights, jnp.nan)
 
-    return jax.vmap(forecast)(windows, days)
+    return jax.vmap(forecast)(jnp.asarray(windows), jnp.asarray(days))
 
 
 def _shared_columns(design: Design) -> tuple[np.ndarray, np.ndarray, np.ndarray]:

@@ -16,7 +16,7 @@ _JUDGED_CYCLES = 8
 _MAX_EVIDENCE = 60.0
 """Neighbouring errors are alike, so a long window is worth no more than this many rows."""
 _FULLER = 1.1
-"""The next cycle is predicted from one cycle more than the past ones, so it needs less shrinking."""
+"""The next cycle is predicted from one cycle more than the past ones, so it is shrunk less."""
 _TINY = 1e-6
 
 

@@ -53,11 +53,11 @@ _TINY = 1e-6
 class Filters(NamedTuple):
     """The grid. It is data, so that every kind of trend shares one compiled program."""
 
-    level_rate: Float[np.ndarray, " filter"]
-    clip: Float[np.ndarray, " filter"]
-    residual_decay: Float[np.ndarray, " filter"]
-    slope_rate: Float[np.ndarray, " filter"]
-    slope_damping: Float[np.ndarray, " filter"]
+    level_rate: Float[Array, " filter"]
+    clip: Float[Array, " filter"]
+    residual_decay: Float[Array, " filter"]
+    slope_rate: Float[Array, " filter"]
+    slope_damping: Float[Array, " filter"]
     drift_share: float
     year_share: float
 
@@ -128,7 +128,9 @@ class FittedSmoothers(LocalPredictor):
         plain, centre, scale = standardize(values)
         logged, log_centre, log_scale = standardize(np.log(shifted))
         # What an error of one is worth in the units of `plain`, step by step.
-        worth = np.stack([np.ones_like(values), shifted * log_scale / np.where(scale > 0, scale, np.inf)], axis=1)
+        worth = np.stack(
+            [np.ones_like(values), shifted * log_scale / np.where(scale > 0, scale, np.inf)], axis=1
+        )
         inputs = np.stack([plain, logged], axis=1), np.nan_to_num(worth).astype(np.float32)
         result = _forecast_windows(
             self._cycles(), self.has_year, self.horizon, self._filters(), *inputs
@@ -164,7 +166,7 @@ class FittedSmoothers(LocalPredictor):
         clips = _TIGHT_CLIPS if trend == "level" else _LOOSE_CLIPS
         choices = itertools.product(_LEVEL_RATES, clips, shapes)
         grid = np.array([(rate, clip, *shape) for rate, clip, shape in choices], np.float32)
-        return Filters(*grid.T, float(trend == "drift"), float(self.method.year))
+        return Filters._make([*grid.T, float(trend == "drift"), float(self.method.year)])
 
 
 @runtime.jit(0, 1, 2)
@@ -186,7 +188,7 @@ def _forecast_windows(
         path, fit = _smooth(values, seen, worth, filters, horizon)
         return path + seasons, fit
 
-    return jax.vmap(jax.vmap(forecast))(windows, worth)
+    return jax.vmap(jax.vmap(forecast))(jnp.asarray(windows), jnp.asarray(worth))
 
 
 def _smooth(
