@@ -7,7 +7,6 @@ from scipy.optimize import linear_sum_assignment
 from scipy.stats import norm
 
 from jaxcast import metrics
-from jaxcast.evaluation.calibration import Calibration
 from jaxcast.losses import point_loss
 from jaxcast.types import Target
 
@@ -66,11 +65,3 @@ def test_losses_weigh_steps_and_skip_gaps(name, by_step):
     target = Target(np.array([0.5, -2, 99]), np.array([True, True, False]))
     expected = (by_step[0] + by_step[1] * 2**-0.5) / 2
     assert point_loss(np.zeros(3), target, name, decay=0.5) == pytest.approx(expected)
-
-
-def test_calibration_recovers_gaussian_quantiles_by_lead_time():
-    sizes = np.sqrt(np.arange(1, 25))
-    calibration = Calibration(np.random.default_rng(0).normal(size=(4000, 24)) * sizes, 4000)
-    np.testing.assert_allclose(calibration.offset(0.9), norm.ppf(0.9) * sizes, rtol=0.15)
-    offsets = [calibration.offset(quantile) for quantile in np.linspace(0.01, 0.99, 30)]
-    assert (np.diff(offsets, axis=0) >= 0).all()

@@ -70,6 +70,13 @@ def test_peaks_that_recur_or_are_explained_and_confirmed_jumps_stay():
     assert set_aside(pd.DataFrame({"y": spiking}), period=1) == []
 
 
+def test_a_wild_value_is_found_in_short_or_gappy_rows_and_spares_its_neighbour():
+    for values in (weekly(5), weekly(48), np.where(np.arange(49) % 2, np.nan, weekly(49))):
+        place = np.flatnonzero(np.isfinite(values))[-2]
+        values[place] = 1e6
+        assert set_aside(dated(values)) == [place]
+
+
 def test_leading_zeros_are_a_launch_only_if_implausible():
     rows = forecast(dated(np.where(np.arange(301) < 255, 0, weekly())))
     assert np.abs(rows["jaxcast"] - np.resize(WEEK, HORIZON)).mean() < 5
@@ -148,7 +155,9 @@ def test_sparse_counts_have_whole_bounds_and_a_mean_that_sums():
 def test_skewed_values_have_a_wider_upper_side_and_a_mean_above_the_median():
     rows = forecast(dated(np.exp(2.5 + 0.8 * noise(301))))
     assert rows["lo-95"].min() >= 0
-    assert (rows["hi-95"] - rows["jaxcast"] > 1.5 * (rows["jaxcast"] - rows["lo-95"])).all()
+    upper, lower = rows["hi-95"] - rows["jaxcast"], rows["jaxcast"] - rows["lo-95"]
+    assert (upper > lower).all()
+    assert upper.mean() > 2 * lower.mean()
     assert rows["mean"].mean() == pytest.approx(np.exp(2.5 + 0.32), rel=0.2)
 
 

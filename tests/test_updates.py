@@ -187,3 +187,34 @@ def test_overlapping_updates_of_one_folder_lose_nothing(linear, tmp_path):
     with pytest.raises(JaxcastError, match="load it again"):
         second.update(METER[["time", "pond"]][600:610], train=False).save(tmp_path)
     assert Forecaster.load(tmp_path).history.lengths.tolist() == [610, 600]
+
+
+WALK = 100 + np.random.default_rng(0).normal(size=40).cumsum()
+
+
+@pytest.mark.parametrize("time", ["year", "step", "index", None])
+def test_rows_with_plain_numbers_or_no_time_can_come_one_by_one(time):
+    table = pd.DataFrame({time: np.arange(1980, 2020)} if time in ("year", "step") else {})
+    table = table.assign(v=WALK)
+    model = Forecaster(3, model="seasonal_naive").fit(table[:35])
+    for row in range(35, 40):
+        model.update(
+            table[row : row + 1].reset_index(drop=True) if not time else table[row : row + 1]
+        )
+    np.testing.assert_array_equal(model.history.values, WALK)
+
+
+def test_ids_are_found_however_they_are_typed(tmp_path):
+    table = pd.DataFrame({"unique_id": [1, 2] * 20, "ds": DATES[:20].repeat(2), "y": WALK})
+    model = Forecaster(3, model="seasonal_naive").fit(table[:30])
+    model.update(table[30:34].astype({"unique_id": float}))
+    table[34:].replace({"unique_id": {2: 9}}).to_csv(tmp_path / "new.csv", index=False)
+    assert model.update(tmp_path / "new.csv").history.names.tolist() == [1, 2, 9]
+    assert model.history.lengths.tolist() == [20, 17, 3]
+    model.update(table[-1:].assign(unique_id="x")).predict().to_parquet(tmp_path / "out.parquet")
+
+
+def test_a_blank_series_in_rows_that_stand_alone_gets_no_forecast(linear):
+    assert set(linear.predict(METER[700:].assign(pond=np.nan))["unique_id"]) == {"mill"}
+    with pytest.raises(JaxcastError, match="no values"):
+        linear.predict(METER[700:].assign(mill=np.nan, pond=np.nan))

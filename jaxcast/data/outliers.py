@@ -22,7 +22,7 @@ _ALIKE, _FEWEST_ALIKE = 3.0, 3
 """A peak recurs if this many others come within this factor of it."""
 _ODD_DEVIATIONS = 1.99
 """Just under two, which is the least by which a flag can change."""
-_FEWEST_STEPS = 6
+_FEWEST_STEPS, _FEWEST_ROWS = 6, 3
 
 Rows = Float[np.ndarray, " row"]
 
@@ -39,10 +39,22 @@ def wild_rows(panel: Panel, period: int) -> Bool[np.ndarray, " row"]:
     A jump is no such row once the next confirms it, nor is a peak that recurs, by the calendar or
     often, nor one at which a covariate stands out too.
     """
-    series = panel.row_series
-    is_code = _is_code(panel)
-    values = np.where(is_code, np.nan, panel.values)
-    peaks, step = _peaks(panel, values), _usual_step(panel, values)[series]
+    is_wild = _is_code(panel)
+    found = _lone_peaks(panel, np.where(is_wild, np.nan, panel.values), period)
+    if found.any():
+        # A row at either end has one neighbour, so it is judged again without the wild ones.
+        is_inner = panel.row_steps > panel.first_seen[panel.row_series]
+        is_wild |= found & is_inner & (panel.row_steps < panel.last_seen[panel.row_series])
+        found = _lone_peaks(panel, np.where(is_wild, np.nan, panel.values), period)
+    return is_wild | found
+
+
+def _lone_peaks(panel: Panel, values: Rows, period: int) -> Bool[np.ndarray, " row"]:
+    series, is_wild = panel.row_series, np.zeros(len(values), bool)
+    peaks, step = _peaks(panel, values), _usual_step(panel, values)
+    if np.isnan(step).any():
+        step = np.where(np.isnan(step), _step_from_level(panel, values), step)
+    step = step[series]
     size = np.abs(peaks) / step
     if period > 1:
         changes = panel.changes(period, values)
@@ -59,8 +71,8 @@ def wild_rows(panel: Panel, period: int) -> Bool[np.ndarray, " row"]:
         stays = (alike >= _FEWEST_ALIKE) & is_common
         stays |= _recurs_by_calendar(panel, peaks, rows, period)
         stays |= _has_odd_covariate(panel, rows) & (size[rows] < _ABSURD)
-        is_code[rows[~stays]] = True
-    return is_code
+        is_wild[rows[~stays]] = True
+    return is_wild
 
 
 def _is_code(panel: Panel) -> Bool[np.ndarray, " row"]:
@@ -73,28 +85,37 @@ def _is_code(panel: Panel) -> Bool[np.ndarray, " row"]:
     return is_code
 
 
-def _peaks(panel: Panel, values: Rows) -> Rows:
-    """How far each value lies outside the range of the values before and after it."""
+def _neighbours(panel: Panel, values: Rows) -> tuple[Rows, Rows]:
+    """The values before and after each value, across any gap; NaN at the ends of a series."""
     rows = np.flatnonzero(~np.isnan(values))
-    seen, is_border = values[rows], np.diff(panel.row_series[rows]) != 0
-    before, after = np.full((2, len(rows)), np.nan)
-    before[1:] = np.where(is_border, np.nan, seen[:-1])
-    after[:-1] = np.where(is_border, np.nan, seen[1:])
-    peaks = np.zeros(len(values))
-    peaks[rows] = np.nan_to_num(seen - seen.clip(np.fmin(before, after), np.fmax(before, after)))
-    return peaks
+    is_pair = np.diff(panel.row_series[rows]) == 0
+    earlier, later = rows[:-1][is_pair], rows[1:][is_pair]
+    before, after = np.full((2, len(values)), np.nan)
+    before[later], after[earlier] = values[earlier], values[later]
+    return before, after
+
+
+def _peaks(panel: Panel, values: Rows) -> Rows:
+    """How far each value lies outside the range of its neighbours."""
+    before, after = _neighbours(panel, values)
+    return np.nan_to_num(values - values.clip(np.fmin(before, after), np.fmax(before, after)))
 
 
 def _usual_step(panel: Panel, values: Rows) -> Float[np.ndarray, " series"]:
-    """NaN for a series with too few steps to tell. One that rests is judged by its level."""
-    steps = np.abs(panel.changes(1, values))
+    """NaN for a series that moves too seldom to tell."""
+    steps = np.abs(values - _neighbours(panel, values)[0])
     moves = steps > 0
     usual = pd.Series(steps[moves]).groupby(panel.row_series[moves]).quantile(0.75, "lower")
     usual = usual.reindex(range(len(panel))).to_numpy()
-    smallest = panel.reduce(np.fmin, np.abs(values), np.nan)
-    is_resting = panel.reduce(np.add, moves) < _FEWEST_STEPS
-    usual = np.where(is_resting, np.where(smallest > 0, smallest, np.nan), usual)
-    return np.where(panel.reduce(np.add, ~np.isnan(steps)) >= _FEWEST_STEPS, usual, np.nan)
+    return np.where(panel.reduce(np.add, moves) >= _FEWEST_STEPS, usual, np.nan)
+
+
+def _step_from_level(panel: Panel, values: Rows) -> Float[np.ndarray, " series"]:
+    """For a series that is very short or at rest: only `_GLITCH` times its level is wild."""
+    level = pd.Series(np.abs(values)).groupby(panel.row_series).quantile(0.5, "lower")
+    level = level.reindex(range(len(panel))).to_numpy()
+    has_rows = panel.reduce(np.add, ~np.isnan(values)) >= _FEWEST_ROWS
+    return np.where(has_rows & (level > 0), level * _GLITCH / _WILD, np.nan)
 
 
 def _count_alike(panel: Panel, peaks: Rows, rows: np.ndarray) -> np.ndarray:

@@ -156,7 +156,7 @@ class Panel:
         """Where each series stands among `keys`, or -1."""
         return keys.get_indexer(self.keys)
 
-    def describe(self, which: np.ndarray) -> str:
+    def describe(self, which: Any) -> str:
         """The names of some series, for a message."""
         return listing([repr(name) for name in self.names[which].tolist()])
 

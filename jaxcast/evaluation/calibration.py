@@ -93,7 +93,7 @@ class Calibration:
 
         Few errors or few rows leave the size itself unsure, which widens them as in Student's t.
         """
-        doubt = 1 / (self.evidence + 2) + 1 / np.maximum(rows - 3, 1)
+        doubt = 1 / (self.evidence + 2) + 1 / np.maximum(rows - 4, 1)
         return np.interp(scores, SCORES, self.shape) * (1 + doubt * (scores**2 + 1) / 2)
 
 

@@ -18,7 +18,6 @@ from jaxcast.predictors.network import FittedNetwork
 from jaxcast.predictors.screened import FittedScreened
 from jaxcast.protocol import Trainable
 from jaxcast.tables.layout import Layout
-from jaxcast.tables.panel import Reading
 
 _SHOWN_WEIGHT = 0.005
 _FEW_HORIZONS = 2.5
@@ -63,10 +62,13 @@ class Fitted:
             panel = layer.view(panel)
         return panel
 
-    def read_new(self, table: pd.DataFrame, layout: Layout) -> Reading:
-        return self.history.read_new(table, layout, has_cycle=self.period > 1)
+    def rows_for(self, table: pd.DataFrame, layout: Layout) -> History:
+        """The series that a forecast from `table` starts from."""
+        new = self.history.read_new(table, layout, has_cycle=self.period > 1, is_update=False)
+        return self.history.for_forecasts_from(new, self.lookback)
 
-    def updated(self, new: Reading, train: bool) -> Self:
+    def updated(self, table: pd.DataFrame, layout: Layout, train: bool) -> Self:
+        new = self.history.read_new(table, layout, has_cycle=self.period > 1, is_update=True)
         history = self.history.joined(new)
         advance = self.predictor.trained if train else self.predictor.updated
         return type(self)(advance(history.panel), history)
@@ -93,7 +95,7 @@ class Fitted:
             logger.info("%s", line)
         rows = panel.reduce(np.add, ~np.isnan(panel.values))
         if (is_short := rows < _FEW_HORIZONS * self.history.horizon).any():
-            named = zip(panel.names[is_short], rows[is_short], strict=True)
+            named = zip(panel.names[is_short].tolist(), rows[is_short], strict=True)
             logger.warning(
                 "few rows for a horizon of %d, so the intervals are partly assumed: %s",
                 self.history.horizon,

@@ -88,7 +88,7 @@ def _history(arrays: dict[str, Any], facts: dict[str, Any], horizon: int) -> His
         panel.covariates[age < covered[panel.row_series]] = arrays["covariates"]
     owners = pd.Index(facts["owners"], dtype=object)
     panel = replace(panel, stops=starts + lengths)
-    return History(panel, owners, facts["has_times"], layout, horizon, len(names))
+    return History(panel, owners, facts["has_times"], None, layout, horizon, len(names))
 
 
 def _blend(

@@ -58,6 +58,6 @@ def require_future(history: History, origins: Origins) -> None:
         columns = np.array(history.layout.known)[is_missing[row].any(axis=0)].tolist()
         times = panel.calendar.times(steps[row, is_missing[row].any(axis=1)])
         raise JaxcastError(
-            f"to forecast {panel.names[origins.series[row]]!r}, {listing(columns)} must be known "
-            f"at {listing(list(times))}; give them in rows after the last target value"
+            f"to forecast {panel.describe([origins.series[row]])}, {listing(columns)} must be "
+            f"known at {listing(list(times))}; give them in rows after the last target value"
         )

@@ -9,11 +9,11 @@ import pandas as pd
 
 from jaxcast.data.panel import Origins, Panel
 from jaxcast.errors import JaxcastError, listing
+from jaxcast.forecaster.untimed import starts_by_values
 from jaxcast.tables.layout import Layout
 from jaxcast.tables.panel import MAX_VALUES, Reading, read_panel
 
 _GAP_HORIZONS = 10
-_MATCHED_VALUES, _FEWEST_MATCHED_VALUES = 32, 8
 
 logger = logging.getLogger(__name__)
 
@@ -50,22 +50,32 @@ class History(Reading):
         if self._is_stale.all():
             raise JaxcastError(f"there are no recent values of {self._describe_stale()}")
 
-    def read_new(self, table: pd.DataFrame, layout: Layout, has_cycle: bool) -> Reading:
+    def read_new(
+        self, table: pd.DataFrame, layout: Layout, has_cycle: bool, is_update: bool
+    ) -> Reading:
         """New rows, on this history's calendar. Without times, they are placed by their values."""
         layout = replace(
             layout, id=layout.id or self.layout.id, target=layout.target or self.layout.target
         )
+        if self._has_numeric_time(table):
+            layout = replace(layout, time=layout.time or self.time_column)
         new = read_panel(table, layout, self.panel.calendar)
-        if (new.panel.positions_in(self.panel.keys) < 0).all() and new.layout.id is None:
+        rows = replace(new.panel, names=_typed_like(self.panel.names, new.panel.names))
+        if (rows.positions_in(self.panel.keys) < 0).all() and new.layout.id is None:
             raise JaxcastError(
-                f"the model knows {listing([*self.panel.names])}, not {listing([*new.panel.names])}"
+                f"the model knows {listing([*self.panel.names])}, not {listing([*rows.names])}; "
+                "a new column must come beside one of those"
             )
-        if new.has_times:
-            return new
-        starts = _starts_by_values(self.panel, new.panel, has_cycle or self.has_times)
-        return replace(
-            new, panel=replace(new.panel, starts=starts, stops=starts + new.panel.lengths)
-        )
+        if not new.has_times:
+            starts = starts_by_values(self.panel, rows, has_cycle or self.has_times, is_update)
+            rows = replace(rows, starts=starts, stops=starts + rows.lengths)
+        return replace(new, panel=rows)
+
+    def _has_numeric_time(self, table: pd.DataFrame) -> bool:
+        """Whether `table` has the fitted time column, and that is a count or a year."""
+        calendar = self.panel.calendar
+        is_numeric = calendar.kind == "number" or calendar.steps_per_year == 1
+        return is_numeric and self.time_column in map(str, table.columns)
 
     def joined(self, new: Reading) -> Self:
         """With the rows of `new`. Where both have a value, the new one counts."""
@@ -77,6 +87,8 @@ class History(Reading):
             old.names.append(rows.names[is_added]),
             self.owners.append(new.owners[is_added]),
         )
+        if rows.names.dtype != old.names.dtype and is_added.any():
+            names = names.astype(str)  # One column holds them all.
         later = self.fitted_series + names[self.fitted_series :].astype(str).argsort()
         order = np.append(np.arange(self.fitted_series), later)
         keys = names[order].astype(str)
@@ -104,34 +116,45 @@ class History(Reading):
         Rows that do neither stand alone, and there must be `needed` of them.
         """
         old, rows = self.panel, new.panel
-        if (is_absent := old.positions_in(rows.keys) < 0).any():
+        has_values = rows.first_seen < rows.stops
+        kept, starts, stops = np.zeros((3, 0), int)
+        if (is_known := rows.positions_in(old.keys) >= 0).any():
+            kept, starts, stops = self._stretches_behind(rows.take(is_known), needed, new.has_times)
+        if not (len(kept) or has_values.any()):
+            raise JaxcastError(f"there are no values in {listing([*rows.names])}")
+        if (is_absent := ~np.isin(np.arange(len(old)), kept)).any():
             logger.warning("there are no rows for %s, so no forecast", old.describe(is_absent))
-        series = rows.positions_in(old.keys)
-        is_known, stops = series >= 0, old.stops[series]
-        longest_gap = self.longest_silence
-        is_continued = is_known & (rows.starts <= stops + longest_gap) & (rows.ends >= stops)
-        is_continued &= (rows.starts <= stops) | new.has_times
-        is_short = (
-            is_known & ~is_continued & (rows.lengths < np.minimum(needed, old.lengths[series]))
+        part = old.cut(kept, starts, stops, ahead=int((old.ends - old.stops).max()))
+        return replace(self, panel=part, owners=self.owners[kept], fitted_series=len(kept)).joined(
+            new
         )
-        for number in np.flatnonzero(is_short)[:1]:
+
+    def _stretches_behind(
+        self, rows: Panel, needed: int, has_times: bool
+    ) -> tuple[np.ndarray, ...]:
+        """The stored series that `rows` belong to, and the start and stop of what is used."""
+        old = self.panel
+        series = rows.positions_in(old.keys)
+        stops = old.stops[series]
+        longest_gap = self.longest_silence if has_times else 0
+        continues = (rows.starts <= stops + longest_gap) & (rows.ends >= stops)
+        fewest = np.minimum(needed, old.lengths[series])
+        for short in np.flatnonzero(~continues & (rows.lengths < fewest))[:1]:
             raise JaxcastError(
-                f"{rows.names[number]!r} has {rows.lengths[number]} rows, and a forecast needs "
-                f"{min(needed, old.lengths[series[number]])}, or rows that continue the model's "
-                f"history from {old.calendar.time(stops[number])}"
+                f"{rows.describe([short])} has {rows.lengths[short]} rows, and a forecast needs "
+                f"{fewest[short]}, or rows that continue the model's history from "
+                f"{old.calendar.time(stops[short])}"
             )
 
         stored = old.values_at(series[rows.row_series], rows.row_steps)
-        is_repeated = rows.reduce(np.logical_or, stored == rows.values)
-        is_repeated &= ~rows.reduce(np.logical_or, np.abs(stored - rows.values) > 0)
-        kept = np.flatnonzero(is_known)[np.argsort(series[is_known])]
-        series, is_linked = series[kept], (is_continued | is_repeated)[kept]
-        starts = np.where(is_linked, old.starts[series], rows.starts[kept])
-        ahead = int((old.ends - old.stops).max())
-        part = old.cut(series, starts, np.where(is_linked, rows.ends[kept], starts), ahead)
-        return replace(
-            self, panel=part, owners=self.owners[series], fitted_series=len(series)
-        ).joined(new)
+        repeats = rows.reduce(np.logical_or, stored == rows.values)
+        repeats &= ~rows.reduce(np.logical_or, np.abs(stored - rows.values) > 0)
+        is_linked = continues | repeats
+        starts = np.where(is_linked, old.starts[series], rows.starts)
+        stops = np.where(is_linked, rows.ends, starts)
+        order = np.argsort(series)
+        order = order[(is_linked | (rows.first_seen < rows.stops))[order]]
+        return series[order], starts[order], stops[order]
 
     @property
     def _is_stale(self) -> np.ndarray:
@@ -140,7 +163,7 @@ class History(Reading):
     def _describe_stale(self) -> str:
         panel, is_stale = self.panel, self._is_stale
         times = panel.calendar.times(panel.last_seen[is_stale])
-        named = zip(panel.names[is_stale], times, strict=True)
+        named = zip(panel.names[is_stale].tolist(), times, strict=True)
         return listing([f"{name!r}, last read at {time}" for name, time in named])
 
     def _blank_rows(self) -> np.ndarray:
@@ -164,7 +187,10 @@ def _write(panel: Panel, part: Panel) -> None:
 
 
 def _refuse_long_gaps(old: Panel, new: Panel, horizon: int) -> None:
-    """A gap longer than both the history and ten horizons comes from a mistyped time."""
+    """A gap longer than both the history and ten horizons comes from a mistyped time.
+
+    Each new row is measured against the nearest row, stored or new, on the history's side of it.
+    """
     is_seen = ~np.isnan(new.values) | ~np.isnan(new.covariates).all(axis=1)
     is_seen[new.offsets[1:] - 1] = True
     if not (len(old) and old.lengths.any()):
@@ -187,38 +213,15 @@ def _refuse_long_gaps(old: Panel, new: Panel, horizon: int) -> None:
         edges = (before[row], steps[row]) if is_late[row] else (steps[row], after[row])
         first, last = old.calendar.times(edges)
         raise JaxcastError(
-            f"{new.names[series[row]]!r} has nothing between {first} and {last}, which is longer "
-            "than its history and than ten horizons; correct the time, or fit a new model"
+            f"{new.describe([series[row]])} has nothing between {first} and {last}, which is "
+            "longer than its history and than ten horizons; correct the time, or fit a new model"
         )
 
 
-def _starts_by_values(old: Panel, new: Panel, phase_matters: bool) -> np.ndarray:
-    """Rows without times can only be placed by finding their first values in the history."""
-    starts = new.starts.copy()
-    tracks = old.tracks()
-    for number, (known, track) in enumerate(
-        zip(new.positions_in(old.keys), new.tracks(), strict=True)
-    ):
-        if known < 0:
-            continue
-        found = _find(track.values[0], tracks[known].values[0])
-        if found is None and phase_matters:
-            raise JaxcastError(
-                "these rows have no times and do not overlap the model's history, so their place "
-                "in the cycle is unknown; add a time or index column, or begin with "
-                f"{_FEWEST_MATCHED_VALUES} rows it has seen"
-            )
-        # Apart from the history, if they do not overlap it, as they may not continue it.
-        starts[number] = old.stops[known] + 1 if found is None else old.starts[known] + found
-    return starts
-
-
-def _find(values: np.ndarray, history: np.ndarray) -> int | None:
-    """Where `values` begin in `history`."""
-    head = values[: min(_MATCHED_VALUES, len(history))]
-    starts = np.flatnonzero(np.isclose(history, head[0], rtol=1e-12, atol=0))
-    for start in starts[starts <= len(history) - min(len(head), _FEWEST_MATCHED_VALUES)]:
-        overlap = history[start : start + len(head)]
-        if np.allclose(overlap, head[: len(overlap)], rtol=1e-12, atol=0, equal_nan=True):
-            return int(start)
-    return None
+def _typed_like(stored: pd.Index, names: pd.Index) -> pd.Index:
+    """A file spells whole ids as text, which must find the series that a frame gave as numbers."""
+    if stored.dtype.kind not in "iu":
+        return names.astype(str) if stored.inferred_type == "string" else names
+    numbers = pd.to_numeric(names.to_series(), errors="coerce")
+    is_whole = (numbers % 1 == 0).all() and numbers.is_unique
+    return pd.Index(numbers.astype(stored.dtype)) if is_whole else names

@@ -168,7 +168,7 @@ class Forecaster:
         """
         table = _frame(df)
         if len(table):
-            self._fitted = self.fitted.updated(self.fitted.read_new(table, self.layout), train)
+            self._fitted = self.fitted.updated(table, self.layout, train)
         return self
 
     @runtime.precision("float32")
@@ -229,8 +229,7 @@ class Forecaster:
         """The series that `predict(df)` forecasts from."""
         if df is None or isinstance(df, History):
             return df or self.fitted.history
-        new = self.fitted.read_new(_frame(df), self.layout)
-        return self.fitted.history.for_forecasts_from(new, self.fitted.lookback)
+        return self.fitted.rows_for(_frame(df), self.layout)
 
     def __repr__(self) -> str:
         lines = [f"\n  {line}" for line in self._fitted.describe_members()] if self._fitted else []

@@ -134,6 +134,9 @@ class Member:
 
 @dataclass(frozen=True, eq=False)
 class FittedBlend:
+    """Along each series, origins before `trained_until` are judged by the `held_out` forecasts,
+    made before the members learned those rows. Later ones can be forecast afresh at any time."""
+
     members: tuple[Member, ...]
     reserve: Predictor | None
     review: Review
@@ -156,11 +159,11 @@ class FittedBlend:
         awake = (~np.isnan(forecasts) @ weights)[..., 0]
         median = (np.nan_to_num(forecasts) @ weights)[..., 0] / np.where(awake > 0, awake, np.nan)
 
-        is_seen = self._is_trained_on(history, origins)
+        is_learned = self._is_trained_on(history, origins)
         learns = np.array([member.learns for member in self.members])
         absent = np.isnan(forecasts).all(axis=1) & learns
-        median[is_seen & ((absent * weights[..., 0]).sum(axis=1) > 0.5)] = np.nan
-        if (is_lacking := np.isnan(median).any(axis=1) & ~is_seen).any():
+        median[is_learned & ((absent * weights[..., 0]).sum(axis=1) > 0.5)] = np.nan
+        if (is_lacking := np.isnan(median).any(axis=1) & ~is_learned).any():
             spare = self._spare_forecasts(history, origins.take(is_lacking))
             median[is_lacking] = np.where(np.isnan(median[is_lacking]), spare, median[is_lacking])
         return Distribution(median)
@@ -228,13 +231,13 @@ class FittedBlend:
             forecasts[is_held] = self.record.forecasts[index]
             forecasts[is_new] = np.nan
 
-        is_seen = self._is_trained_on(history, origins)
-        if self.held_out and (is_new & is_seen).any():
-            rows = np.flatnonzero(is_new & is_seen)
+        is_learned = self._is_trained_on(history, origins)
+        if self.held_out and (is_new & is_learned).any():
+            rows = np.flatnonzero(is_new & is_learned)
             is_held, index = self.held_out.find(history, origins.take(rows))
             forecasts[rows[is_held]] = self.held_out.forecasts[index]
         for number, member in enumerate(self.members):
-            rows = is_new & ~is_seen if member.learns else is_new
+            rows = is_new & ~is_learned if member.learns else is_new
             forecasts[rows, :, number] = member.forecast(history, origins.take(rows), horizon)
         return forecasts
 

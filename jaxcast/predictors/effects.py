@@ -15,6 +15,8 @@ _BENDS = (-1.0, 0.0, 1.0)
 """In deviations. An effect may change its slope there, as that of temperature on demand does."""
 _ROUNDS = 8
 _OUTLYING_ERRORS = 2.0
+_DEVIATION_PER_ERROR = 1.25
+"""Of Gaussian noise."""
 _MAX_LOG_EFFECT = 5.0
 
 
@@ -124,7 +126,8 @@ def _regress(
 ) -> tuple[Float[np.ndarray, "series column"], Float[np.ndarray, " series"]]:
     """Each series' slopes and mean absolute error, by a robust ridge regression.
 
-    Each slope's penalty follows from the evidence for it, so that an idle covariate has no effect.
+    Each round gives large errors less weight (Huber), and sets each slope's penalty by MacKay's
+    evidence update, so that an idle covariate has no effect.
     """
     series = history.row_series
     is_seen = ~np.isnan(changes + causes.sum(axis=1))
@@ -146,10 +149,11 @@ def _regress(
         size = history.reduce(np.add, np.abs(errors)) / count + 1e-150
         limit = _OUTLYING_ERRORS * size[series]
         weights = is_seen * limit / np.maximum(np.abs(errors), limit)
-        # Errors that persist are fewer independent rows than they seem, and each occurs twice.
+        # Errors that persist are fewer independent rows than they seem, by (1 + r) / (1 - r) for an
+        # autocorrelation r = 1 - roughness² / 2; and each value enters two changes.
         roughness = history.mean(np.abs(history.changes(1, errors))) / size
         overlap = 2 * np.clip(4 / np.maximum(roughness, 0.1) ** 2 - 1, 1, 30)
         used = np.clip(1 - penalty * np.diagonal(covariance, axis1=1, axis2=2), 1e-6, 1)
-        relative = np.square(slopes / (1.25 * size[:, None])) + 1e-12
+        relative = np.square(slopes / (_DEVIATION_PER_ERROR * size[:, None])) + 1e-12
         penalty = np.clip(overlap[:, None] * used / relative, 1e-6, 1e12)
     return slopes[:, :-1], size

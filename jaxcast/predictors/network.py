@@ -139,7 +139,11 @@ class FittedNetwork:
             max_epochs=int(np.ceil(_FURTHER_SHARE * self.recipe.max_epochs)),
             learning_rate=_FURTHER_SHARE * self.recipe.learning_rate,
         )
-        windows = self.training_windows(self.scaled_tracks(history))
+        tracks = self.scaled_tracks(history)
+        if self.model.mixes_channels and not share_a_grid(tracks):
+            logger.warning("%s is not trained further, as its series end at different times", self)
+            return self
+        windows = self.training_windows(tracks)
         progress = train(self.model, recipe, windows, self.seed + 1, start=self.variables)
         return replace(self, variables=progress.best)
 

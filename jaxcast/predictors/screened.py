@@ -47,6 +47,7 @@ class FittedScreened(Around):
     reported_until: Int[np.ndarray, " series"]
 
     def view(self, history: Panel) -> Panel:
+        """It warns of wild values among the rows that are new to it."""
         series = history.positions_in(self.keys)
         until = self.reported_until[series]
         is_continued = (series >= 0) & (history.stops >= until)
@@ -82,11 +83,10 @@ def _report(history: Panel, rows: np.ndarray) -> None:
 
 
 def _named(history: Panel, rows: np.ndarray) -> str:
-    shown = rows[:5]
-    times = history.calendar.times(history.row_steps[shown])
-    named = zip(history.values[shown], history.names[history.row_series[shown]], times, strict=True)
-    words = [f"{value:g} in {name!r} at {time}" for value, name, time in named]
-    return listing(words + [""] * (len(rows) - len(shown)))
+    times = history.calendar.times(history.row_steps[rows])
+    names = history.names[history.row_series[rows]].tolist()
+    named = zip(history.values[rows], names, times, strict=True)
+    return listing([f"{value:g} in {name!r} at {time}" for value, name, time in named])
 
 
 def before_launch(history: Panel) -> Bool[np.ndarray, " row"]:

@@ -19,6 +19,7 @@ from jaxcast.tables.timestamps import CLOCK, looks_like_dates
 _TIME_NAME = r"ds|t|(time|date|datetime|timestamp|epoch|unix|step|index|period)(\W.*|_.*)?"
 _TIME_UNITS = ("year", "quarter", "month", "week", "day", "hour", "minute")
 _ID_NAME = r"unique_id|(series|item)[_ ]?id|series"
+_ROW_NUMBER = "row number in the frame"
 _DATE_PARTS = ("year", "month", "day", "hour", "minute")
 
 logger = logging.getLogger(__name__)
@@ -39,7 +40,7 @@ def assign_columns(table: pd.DataFrame, layout: Layout) -> Columns:
     if isinstance(table.columns, pd.MultiIndex):
         names = ["/".join(str(part) for part in parts if part != "") for parts in table.columns]
         table = table.set_axis(names, axis=1)
-    table = _index_as_columns(table)
+    table = _index_as_columns(table, layout)
     if (repeated := table.columns.astype(str).duplicated()).any():
         raise JaxcastError(f"two columns are named {table.columns[repeated][0]!r}; rename one")
     known = find_columns(table, layout.known)
@@ -97,7 +98,7 @@ def _plain(name: object) -> str:
     return str(name).strip().casefold()
 
 
-def _index_as_columns(table: pd.DataFrame) -> pd.DataFrame:
+def _index_as_columns(table: pd.DataFrame, layout: Layout) -> pd.DataFrame:
     index = table.index
     if index.names == ["line"] or set(index.names) & set(table.columns):
         return table
@@ -106,11 +107,13 @@ def _index_as_columns(table: pd.DataFrame) -> pd.DataFrame:
     if any(index.names) or is_text(index.to_series()):
         return table.reset_index()
     # A slice of a frame keeps its row numbers, which then tell where in the cycle it starts.
-    is_slice = (
-        index.dtype.kind == "i" and len(index) > 1 and index[0] and (np.diff(index) == 1).all()
-    )
-    if is_slice and not _find_time(table, list(table.columns), Layout()):
-        return table.rename_axis("row_number").reset_index()
+    is_slice = index.dtype.kind == "i" and len(index) and index[0] and (np.diff(index) == 1).all()
+    if (
+        is_slice
+        and layout.time not in table
+        and not _find_time(table, list(table.columns), Layout())
+    ):
+        return table.rename_axis(_ROW_NUMBER).reset_index()
     return table
 
 
@@ -119,8 +122,8 @@ def _find_time(table: pd.DataFrame, free: list[Any], layout: Layout) -> list[Any
     by_name = {_plain(name): name for name in free}
     if layout.time:
         main = find_columns(table, [layout.time])
-    elif "ds" in by_name:
-        main = [by_name["ds"]]
+    elif named := by_name.get("ds") or by_name.get(_ROW_NUMBER):
+        main = [named]
     elif (parts := _date_parts(by_name)) and not any(looks_like_dates(table[n]) for n in free):
         return parts
     else:
@@ -169,7 +172,7 @@ def _is_time_of_day(column: pd.Series) -> bool:
 def _is_time_axis(table: pd.DataFrame, name: Any, is_first: bool) -> bool:
     """A first column that is named like time, or evenly spaced numbers that are either."""
     is_named = bool(re.fullmatch(_TIME_NAME, _plain(name))) or _plain(name) in _TIME_UNITS
-    if table.shape[1] == 1 or not (is_named or is_first):
+    if min(table.shape) == 1 or not (is_named or is_first):
         return False
     numbers = pd.to_numeric(_sample(table[name]).str.replace(",", "."), errors="coerce")
     if numbers.isna().mean() > 0.5:

@@ -29,6 +29,8 @@ class Reading:
     owners: pd.Index
     """The id of the rows that each series came from; None in wide data."""
     has_times: bool
+    time_column: str | None
+    """Its name, as a single new row of plain numbers would not show which it is."""
     layout: Layout
     """With the id and target columns of long data named, so that later rows are read alike."""
 
@@ -68,7 +70,8 @@ def read_panel(table: pd.DataFrame, layout: Layout, fitted: Calendar | None = No
     if columns.id is not None:
         layout = replace(layout, id=str(columns.id), target=tuple(map(str, columns.targets)))
     owners = pd.Index(rows.ids, dtype=object).repeat(width)
-    reading = Reading(panel, owners, columns.time is not None, layout)
+    time_column = None if columns.time is None else str(columns.time.name)
+    reading = Reading(panel, owners, columns.time is not None, time_column, layout)
     if columns.known:  # The rows after the last target value are then the future, and not a gap.
         reading = replace(reading, panel=replace(panel, stops=reading.last_rows() + 1))
     if fitted is None:
@@ -140,7 +143,7 @@ def _report_gaps(panel: Panel, rows: Rows) -> None:
         logger.warning("a step without a row counts as unknown; if it means none, add a row of 0")
     gaps = panel.lengths - panel.reduce(np.add, ~np.isnan(panel.values))
     if gaps.any() and (gaps != rowless).any() and gaps.sum() != rowless:
-        named = zip(gaps[gaps > 0], panel.names[gaps > 0], strict=True)
+        named = zip(gaps[gaps > 0], panel.names[gaps > 0].tolist(), strict=True)
         counts = [f"{count} missing in {name!r}" for count, name in named]
         logger.warning("%s; gaps are neither trained on nor scored", listing(counts))
 

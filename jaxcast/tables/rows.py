@@ -69,6 +69,10 @@ def _number_series(columns: Columns) -> tuple[np.ndarray, list[Any]]:
         labels = labels.str.strip().replace("", None)
     if (unnamed := labels.isna()).any():
         raise JaxcastError(f"{locate(labels, int(unnamed.argmax()))} has no {columns.id!r}")
+    if labels.dtype.kind == "f" and (labels % 1 == 0).all():
+        labels = labels.astype(np.int64)  # A merge or a blank turns whole ids into floats.
+    elif pd.api.types.infer_dtype(labels).startswith("mixed"):
+        labels = labels.astype(str)
     group, ids = pd.factorize(labels.astype(object) if is_text(labels) else labels, sort=True)
     return group, [unescape_formula(name) if is_from_file else name for name in ids.tolist()]
 
