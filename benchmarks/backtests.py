@@ -4,6 +4,7 @@ FOLDER, by default $JAXCAST_DATA/field, holds vic_electricity.csv, m4_hourly.par
 AirQualityUCI.csv and santafe_laser.txt. The ETT and Weather benchmarks are used too.
 """
 
+import logging
 import os
 import sys
 import time
@@ -69,6 +70,7 @@ BACKTESTS = {
 }
 
 if __name__ == "__main__":
+    logging.getLogger("jaxcast").setLevel(logging.ERROR)
     print("| backtest | horizon x windows | MASE | seasonal naive | 80% covers | seconds |")
     for name in sys.argv[2:] or BACKTESTS:
         table, horizon, windows, options = BACKTESTS[name]()

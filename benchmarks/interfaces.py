@@ -1,8 +1,10 @@
 """Every feature through the command line and Python, cold and warm, at the usual size and tenfold.
 
-Usage: python interfaces.py [SIZE ...], with sizes from SIZES; "huge" runs only when named.
+Usage: python interfaces.py [--forecaster] [SIZE ...], with sizes from SIZES; "huge" runs only when
+named. --forecaster leaves out the commands for experiments.
 """
 
+import copy
 import sys
 import tempfile
 from pathlib import Path
@@ -12,6 +14,8 @@ from timing import ROOT, race, run_process
 
 from jaxcast import Forecaster
 from jaxcast.data import Seasonal
+from jaxcast.forecaster.history import History
+from jaxcast.tables.reading import read_table
 
 # Rows, series, and whether the file is long.
 SIZES = {
@@ -72,6 +76,8 @@ def time_commands(size: str, folder: Path) -> None:
             )
         if size == "usual":
             commands["--help"] = ("--help",)
+        if "--forecaster" in sys.argv:
+            commands = {n: w for n, w in commands.items() if w[0] in ("forecast", "backtest")}
         for number, (name, words) in enumerate(commands.items()):
             seconds, peak = run_process("-m", "jaxcast", *words, cache=folder / f"cache{number}")
             lines[name] = lines.get(name, "") + f" {state} {seconds:.2f} s, {peak:.0f} MB;"
@@ -82,10 +88,14 @@ def time_commands(size: str, folder: Path) -> None:
 def time_calls(size: str, folder: Path) -> None:
     model, file = Forecaster.load(folder / "model-cold"), folder / "data.csv"
     table = pd.read_csv(file, parse_dates=["ds"])
+    last_day = table[table["ds"] > table["ds"].max() - pd.Timedelta("1D")]
+    next_day = last_day.assign(ds=last_day["ds"] + pd.Timedelta("1D"))
     calls = {
-        "read": lambda: model.read(file),
+        "read": lambda: History.read(read_table(file), model.layout, model.horizon),
         "predict()": lambda: model.predict(level=[80, 95]),
         "predict(df)": lambda: model.predict(table, level=[80, 95]),
+        "sample(100)": lambda: model.sample(100),
+        "update": lambda: copy.copy(model).update(next_day, train=False),
         "save": lambda: model.save(folder / "again"),
         "load": lambda: Forecaster.load(folder / "again"),
         "fit": lambda: Forecaster(48).fit(table),
@@ -96,7 +106,7 @@ def time_calls(size: str, folder: Path) -> None:
 
 
 def main() -> None:
-    for size in sys.argv[1:] or list(SIZES)[:-1]:
+    for size in [word for word in sys.argv[1:] if word != "--forecaster"] or list(SIZES)[:-1]:
         with tempfile.TemporaryDirectory() as name:
             folder = Path(name)
             write_file(folder / "data.csv", *SIZES[size])

@@ -13,7 +13,7 @@ from jaxcast.evaluation.review import Review
 from jaxcast.predictors.base import Around, fit_inner, row_mean
 from jaxcast.protocol import Distribution, Method, Paths, Rows
 
-_LEVEL, _UNREST, _PHASE = Term(0.3, 0.5, 0.3), Term(0.4, 0.3, 0.1), Term(0.0, 0.3, 0.2)
+_LEVEL, _UNREST, _PHASE = Term(0.3, 0.5, 0.3), Term(0.4, 0.3, 0.1), Term(0.0, 0.15, 0.1)
 _PHASE_HARMONICS = 2
 _RECENT_CYCLES, _RECENT_STEPS, _LONG_FACTOR, _MAX_LONG_STEPS = 4, 12, 5, 1024
 _FEWEST_CHANGES = 3
