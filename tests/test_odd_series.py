@@ -64,6 +64,7 @@ def test_peaks_that_recur_or_are_explained_and_confirmed_jumps_stay():
     assert set_aside(table.assign(y=table["y"] + 900 * flag, sale=flag), known=("sale",)) == []
     jumped = table.assign(y=table["y"] + 900 * (np.arange(301) >= 299))
     assert (set_aside(jumped[:-1]), set_aside(jumped)) == ([299], [])
+    assert set_aside(dated(100 + noise(30) + 80 * (np.arange(30) == 18), "h"), 1) == []
     glitches = dated(np.where(np.isin(np.arange(900), [50, 201, 333, 470, 702]), 1e5, weekly(900)))
     assert set_aside(glitches) == [50, 201, 333, 470, 702]
     spiking = Simulation("rossler", steps=20_000).load().splits["train"][0].values[2, ::50]

@@ -16,6 +16,8 @@ _INCOMPLETE, _INCOMPLETE_SHARE = 4.0, 0.2
 """A last row that falls by this many steps, and by this share, may be a period not yet over."""
 _GLITCH, _GLITCH_SHARE = 50.0, 0.01
 """Peaks this large are glitches even if several are alike, unless they fill this share of rows."""
+_MODERATE = 3.0
+"""Times the neighbouring values."""
 _ABSURD = 1000.0
 """No covariate explains a peak this large."""
 _ALIKE, _FEWEST_ALIKE = 3.0, 3
@@ -71,6 +73,9 @@ def _lone_peaks(panel: Panel, values: Rows, period: int) -> Bool[np.ndarray, " r
         stays = (alike >= _FEWEST_ALIKE) & is_common
         stays |= _recurs_by_calendar(panel, peaks, rows, period)
         stays |= _has_odd_covariate(panel, rows) & (size[rows] < _ABSURD)
+        # Before a second cycle, a peak of moderate height has had no chance to recur.
+        is_young = panel.lengths[series[rows]] < 2 * panel.calendar.usual_period
+        stays |= is_young & (peaks[rows] > 0) & (values[rows] < _MODERATE * (values - peaks)[rows])
         is_wild[rows[~stays]] = True
     return is_wild
 

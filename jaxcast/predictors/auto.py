@@ -49,6 +49,8 @@ _PANEL_SERIES, _OWN_TABLE_CYCLES = 8, 40
 """Phase tables of a series' own need many of its cycles; many shorter series share one set."""
 _LONGEST_ASSUMED_PERIOD = 700
 """A longer cycle of the calendar is looked for only where the data shows it."""
+_QUARTERLY, _WEEKLY, _DAILY = 4, 50, 400
+"""Steps in a year, which tell these kinds of data apart."""
 _MAX_LOOKBACK = 720
 _PASSES, _FEWEST_WINDOWS, _MOST_WINDOWS = 15, 51_200, 640_000
 
@@ -114,6 +116,7 @@ class _Data:
         self.length = self.history.typical_length
         self.has_covariates = history.covariates.shape[1] > 0
         self.year = self.calendar.steps_per_year or np.inf
+        self.has_long_year = _WEEKLY < self.year < _DAILY
 
     @property
     def possible_periods(self) -> tuple[int, ...]:
@@ -134,14 +137,14 @@ class _Data:
         return max([p for p in self.periods if 6 * p <= self.length], default=1)
 
     def members(self) -> list[tuple[Method, float]]:
-        """Each with its prior weight."""
+        """Each with its prior weight, beside 1 for a smoother."""
         if (model := self.given.model) != "auto":
             return [(member, 1.0) for member in self.named(model)]
         members: list[tuple[Method, float]] = [(member, 1.0) for member in self.smoothers()]
         members.append((self.naive(), 0.02))
-        if 4 <= self.year < 400 or self.length > 1.1 * self.year:
+        if _QUARTERLY <= self.year < _DAILY or self.length > 1.1 * self.year:
             members.append((LastYear(), 0.5))
-        if 50 < self.year < 400:
+        if self.has_long_year:
             members.append((Regression(), 0.5))
         has_windows = self.length >= _NETWORK_HORIZONS * self.horizon
         if has_windows and self.rows >= _LINEAR_ROWS:
@@ -178,8 +181,8 @@ class _Data:
         members: list[Method] = [
             Smoothers(periods, trend) for trend in ("level", "drift", "damped")
         ]
-        # A year or two of a wandering level can pass for a season, so the blend decides.
-        if 50 < self.year < 400 and max(periods, default=1) > 50:
+        # A wandering level can pass for a year, so the blend decides unless the data shows one.
+        if self.has_long_year and max(periods, default=1) > _WEEKLY > self.periods[-1]:
             members.append(Smoothers(periods, year=False))
         return members
 

@@ -228,8 +228,8 @@ def _smooth(
     shares = np.stack(nearness, axis=1).astype(np.float32) @ jax.nn.softmax(fits + prior[None])
 
     paths = ahead(State(*(part[-1:] for part in states)), leads[:, None])
-    # A drift is trusted for about as long as it has been watched.
-    lasting = 2 * count + 1
+    # A drift is trusted for up to twice as long as it has been watched, and less in a young series.
+    lasting = 2 * count**2 / (count + horizon) + 1
     drifted = drift * lasting * (1 - jnp.exp(-leads / lasting))
     return jnp.sum(shares * paths, axis=1) + drifted, jax.nn.logsumexp(fits, axis=1).mean()
 
