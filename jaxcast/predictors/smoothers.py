@@ -38,7 +38,12 @@ _DAMPED_SHAPES = ((0.0, 0.2, 0.9), (0.0, 0.05, 0.98), (0.0, 0.5, 0.85), (0.9, 0.
 
 _MEMORIES, _WEEK_MEMORIES, _DAY_MEMORIES = (1.5, 4.0, 16.0), (3.0, 10.0, 40.0), (1.0, 3.0, 8.0)
 """Of seasons, in cycles."""
-_MAX_WINDOW = 20_160
+_WINDOW_CYCLES = {350: 5, 60: 8, 0: 14}
+"""By the length that a period exceeds: a window holds fewer of the longer cycles."""
+_WINDOW_HORIZONS, _MIN_WINDOW, _MAX_WINDOW = 8, 64, 20_160
+_LONG_PERIOD = 48
+"""A longer one has so many phases that neighbouring ones are also tried together."""
+_WIDTHS, _DAILY_YEAR_WIDTHS = (1, 3, 7), (1, 7, 21, 45)
 _FEW_SERIES = 32
 _FILTERED_HORIZONS, _FILTERED_STEPS = 32, (192, 1024)
 _DRIFT_MEMORY, _JUDGING_MEMORY = 10, 16
@@ -87,13 +92,15 @@ class Smoothers(LocalMethod):
     def fit(self, history: Panel, horizon: int, seed: int) -> "FittedSmoothers":
         # Enough cycles to learn a season from, and enough horizons to judge a filter on.
         longest = max(self.periods, default=1)
-        cycles = 5 if longest > 350 else 8 if longest > 60 else 14
-        window = max(min(max(cycles * longest, 8 * horizon, 64), _MAX_WINDOW), 2 * longest)
+        cycles = next(count for length, count in _WINDOW_CYCLES.items() if longest > length)
+        wanted = max(cycles * longest, _WINDOW_HORIZONS * horizon, _MIN_WINDOW)
+        window = max(min(wanted, _MAX_WINDOW), 2 * longest)
         if len(history) > _FEW_SERIES:  # Many short series would mostly smooth their padding.
-            window = min(window, max(2 ** int(1.5 * history.lengths.max()).bit_length(), 64))
+            with_room_to_grow = 2 ** int(1.5 * history.lengths.max()).bit_length()
+            window = min(window, max(with_room_to_grow, _MIN_WINDOW))
         periods = tuple(period for period in self.periods if period < window)
         year = history.calendar.steps_per_year or np.inf
-        has_year = 12 < max(periods, default=1) > 0.98 * year
+        has_year = year > _LONG_PERIOD and max(periods, default=1) > 0.98 * year
         return FittedSmoothers(self, horizon, window, periods, has_year)
 
     def __str__(self) -> str:
@@ -147,17 +154,18 @@ class FittedSmoothers(LocalPredictor):
         periods = self.periods
         if self.has_year:
             *shorter, year = periods
-            widths = (1, 7, 21, 45) if shorter else (1, 3, 7)
+            widths = _DAILY_YEAR_WIDTHS if shorter else _WIDTHS
             weeks = [Cycle(period, _WEEK_MEMORIES) for period in shorter]
             return (*weeks, Cycle(year, _MEMORIES, widths))
         if len(periods) < 2:
             return tuple(
-                Cycle(period, _MEMORIES, (1, 3, 7)[: 1 + 2 * (period > 48)]) for period in periods
+                Cycle(period, _MEMORIES, _WIDTHS if period > _LONG_PERIOD else (1,))
+                for period in periods
             )
         # Taken off first, a changing day would mistake each weekend for a change. So its mean
         # goes first, then the week, and only then what the latest days have had in common.
         day, *longer = periods
-        weeks = [Cycle(period, _MEMORIES, (1, 3, 7)) for period in longer]
+        weeks = [Cycle(period, _MEMORIES, _WIDTHS) for period in longer]
         return (Cycle(day, (np.inf,)), *weeks, Cycle(day, _DAY_MEMORIES))
 
     def _filters(self) -> Filters:
