@@ -75,7 +75,7 @@ class History(Reading):
         """Whether `table` has the fitted time column, and that is a count or a year."""
         calendar = self.panel.calendar
         is_numeric = calendar.kind == "number" or calendar.steps_per_year == 1
-        return is_numeric and self.time_column in map(str, table.columns)
+        return is_numeric and self.time_column in [str(name) for name in table.columns]
 
     def joined(self, new: Reading) -> Self:
         """With the rows of `new`. Where both have a value, the new one counts."""
