@@ -180,4 +180,4 @@ def _fit_shape(shapes: np.ndarray, weights: np.ndarray) -> Float[np.ndarray, " s
 def _absolute_ranks(errors: np.ndarray, weights: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     order = np.argsort(np.abs(errors))
     ranks = (np.cumsum(weights[order]) - weights[order] / 2) / weights.sum()
-    return np.append(0, ranks), np.append(0, np.abs(errors)[order])
+    return np.pad(ranks, (1, 0)), np.pad(np.abs(errors)[order].astype(float), (1, 0))
