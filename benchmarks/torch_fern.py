@@ -1,4 +1,4 @@
-"""Fern's default recipe in PyTorch, as the yardstick for speed."""
+"""Fern's fixed recipe for Lorenz63 in PyTorch, as the yardstick for speed."""
 
 import math
 

@@ -87,7 +87,9 @@ def race_scoring(problem: Problem) -> None:
 
 
 def race_fern() -> None:
-    problem = problem_of("fern_lorenz63", {"train.optimizer": "adam", "train.weight_decay": 0})
+    problem = problem_of(
+        "fern_lorenz63_fixed", {"train.optimizer": "adam", "train.weight_decay": 0}
+    )
     windows, batch = torch_windows(problem, "train"), problem.experiment.train.batch_size
     projection = torch.as_tensor(problem.model.solve(problem.windows("train"))["projection"])
     model = TorchFern(3, projection, problem.task.horizon).to(DEVICE)

@@ -5,7 +5,7 @@ from recipes import SEEDS, experiment
 from jaxcast.experiment import Grid, Sweep
 
 BASES = {
-    "lorenz63": experiment("fern_lorenz63", horizon=192, train__max_epochs=10),
+    "lorenz63": experiment("fern_lorenz63_fixed", horizon=192, train__max_epochs=10),
     "etth2": experiment("fern_etth1", horizon=192, data__name="etth2", model__reflections=8),
 }
 # The change, and the published MSE.

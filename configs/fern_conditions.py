@@ -1,4 +1,6 @@
-"""Lorenz63 when it is clean, noisy, partly observed or shocked."""
+"""Lorenz63 when it is clean, noisy, partly observed or shocked, with one fixed recipe."""
+
+from dataclasses import replace
 
 from recipes import baseline, experiment, nvar_grid
 
@@ -7,12 +9,13 @@ from jaxcast.dynamics import Shock
 from jaxcast.experiment import Grid, Sweep
 from jaxcast.models import NVAR
 
+LORENZ = Simulation("lorenz63", steps=25_000)
 CONDITIONS = {
-    "clean": Simulation(),
-    "1% noise": Simulation(noise=0.01),
-    "5% noise": Simulation(noise=0.05),
-    "x alone": Simulation(observe=("x",)),
-    "after rho 28 to 32": Simulation(test_shocks=(Shock(0, {"rho": 32.0}),)),
+    "clean": LORENZ,
+    "1% noise": replace(LORENZ, noise=0.01),
+    "5% noise": replace(LORENZ, noise=0.05),
+    "x alone": replace(LORENZ, observe=("x",)),
+    "after rho 28 to 32": replace(LORENZ, test_shocks=(Shock(0, {"rho": 32.0}),)),
 }
 ALL_OBSERVED = [
     NVAR(4, ridge=1e-12),
@@ -22,7 +25,7 @@ ONE_OBSERVED = [NVAR(3, states, 4, ridge) for states in (2, 4, 8) for ridge in (
 
 grids = []
 for condition, data in CONDITIONS.items():
-    fern = experiment("fern_lorenz63", data=data)
+    fern = experiment("fern_lorenz63_fixed", data=data)
     paloma = baseline(
         "paloma",
         fern,

@@ -1,24 +1,6 @@
-"""Fern on Lorenz63: trained on 48 steps, and rolled out to the horizon."""
+"""Fern on Lorenz63, at the lookback of its paper."""
 
 from jaxcast.data import Simulation
 from jaxcast.experiment import Experiment
-from jaxcast.models import Fern
-from jaxcast.training import Recipe
 
-experiment = Experiment(
-    model=Fern(),
-    data=Simulation("lorenz63"),
-    lookback=336,
-    horizon=336,
-    rollout=48,
-    train=Recipe(
-        max_epochs=40,
-        weight_decay=0.01,
-        batch_size=128,
-        optimizer="muon",
-        learning_rate=5e-3,
-        warmup=0.03,
-        loss="patch_rmse",
-        max_validation_windows=1024,
-    ),
-)
+experiment = Experiment.for_chaos(Simulation("lorenz63"), lookback=336)

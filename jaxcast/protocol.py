@@ -1,7 +1,7 @@
 """One protocol for everything that forecasts: methods, predictors and distributions."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Protocol, runtime_checkable
 
 import numpy as np
@@ -26,6 +26,8 @@ class Distribution:
 
     median: Rows
     """NaN where there is no forecast."""
+    disagreement: Rows | float = field(default=0.0, kw_only=True)
+    """How far the forecasts that it was blended from lie from the median, on average."""
 
     def at(self, scores: Paths) -> Paths:
         """The quantiles at these standard normal scores: 0 gives the median, 1.28 the 90%."""
@@ -50,7 +52,9 @@ class Distribution:
 
     def mapped(self, function: Callable[[Paths], Paths]) -> "Distribution":
         """After a function that keeps the order of values, such as a shift or a clip."""
-        return _Mapped(function(self.median), self, function)
+        median = function(self.median)
+        disagreement = function(self.median + self.disagreement) - median
+        return _Mapped(median, self, function, disagreement=disagreement)
 
 
 @dataclass(frozen=True, eq=False)

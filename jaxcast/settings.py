@@ -21,6 +21,8 @@ Share = Annotated[float, msgspec.Meta(ge=0, lt=1)]
 Settings = TypeVar("Settings")
 
 _FLAX_FIELDS = ("parent", "name")
+OMIT_DEFAULT = {"omit_default": True}
+"""The metadata of a field that is not stored at its default, so that older runs keep their keys."""
 
 
 def fields(settings: Any) -> dict[str, Any]:
@@ -65,6 +67,7 @@ def describe(value: Any) -> str:
     """A settings object by its class and the fields that are not at their defaults."""
     if not dataclasses.is_dataclass(value):
         return str(value)
+    value = _without_code(value)
     defaults = {item.name: item.default for item in dataclasses.fields(value)}
     changed = {n: item for n, item in fields(value).items() if item not in (defaults[n], {})}
     listed = ", ".join(f"{name}={describe(item)}" for name, item in changed.items())
@@ -74,7 +77,11 @@ def describe(value: Any) -> str:
 def encode(value: Any) -> Any:
     """Plain JSON data. Settings objects record their class name under "type"."""
     if dataclasses.is_dataclass(value):
+        value = _without_code(value)
         encoded = {name: encode(item) for name, item in fields(value).items()}
+        for field in dataclasses.fields(value):
+            if field.metadata == OMIT_DEFAULT and getattr(value, field.name) == field.default:
+                del encoded[field.name]
         return {"type": _stored_name(type(value)), **encoded}
     if isinstance(value, tuple | list):
         return [encode(item) for item in value]
@@ -102,13 +109,18 @@ def classes_in(*values: Any) -> list[type]:
     return [cls for one in nested for cls in (type(one), *classes_in(*fields(one).values()))]
 
 
+def _without_code(settings: Any) -> Any:
+    """Settings that hold a function say what stands for it."""
+    return settings.without_code() if hasattr(settings, "without_code") else settings
+
+
 def _stored_name(cls: type) -> str:
     """Marks users' classes, so that one named like ours is never loaded as ours."""
     return cls.__name__ if cls.__module__.startswith("jaxcast.") else f"custom {cls.__name__}"
 
 
 def _convert(owner: type, name: str, value: Any, prefix: str = "") -> Any:
-    if dataclasses.is_dataclass(value):
+    if dataclasses.is_dataclass(value) or callable(value):
         return value
     if getattr(value, "shape", None) == ():  # A NumPy scalar.
         value = value.item()

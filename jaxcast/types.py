@@ -42,6 +42,15 @@ class Window(struct.PyTreeNode):
         """Where in the cycle each step falls, the steps to be forecast included."""
         return (self.clock + jnp.arange(self.task.lookback + self.task.horizon)) % self.task.period
 
+    def followed_by(self, path: Float[Array, "channel step"]) -> "Window":
+        """The window that would follow if `path` came true. Covariates are left to the caller."""
+        steps = path.shape[1]
+        return self.replace(
+            values=jnp.hstack([self.values, path])[:, steps:],
+            observed=jnp.hstack([self.observed, jnp.ones(path.shape, bool)])[:, steps:],
+            clock=self.clock + steps,
+        )
+
 
 class Spread(Protocol):
     """The distribution of one channel's forecast errors, as a pytree."""

@@ -1,8 +1,11 @@
+import jax.numpy as jnp
 import numpy as np
 import pandas as pd
 import pytest
 from scipy.integrate import solve_ivp
 
+from jaxcast import JaxcastError
+from jaxcast.data import Simulation
 from jaxcast.dynamics import SYSTEMS, Shock, System, lorenz96, lyapunov_exponents, simulate
 
 
@@ -23,7 +26,7 @@ FIELDS = {
 }
 
 
-@pytest.mark.parametrize("name", SYSTEMS)
+@pytest.mark.parametrize("name", FIELDS)
 def test_agrees_with_scipy(name):
     ours = simulate(name, 101, step_size=0.001, every=10, burn_in=0)
     reference = solve_ivp(
@@ -46,6 +49,68 @@ def test_lyapunov_exponents():
     assert spectrum[0] == pytest.approx(0.906, rel=0.03)
     assert spectrum.sum() == pytest.approx(-(10 + 1 + 8 / 3), rel=1e-3)
     assert lyapunov_exponents("rossler")[0] == pytest.approx(0.071, rel=0.1)
+
+
+@pytest.mark.parametrize("name", [name for name in SYSTEMS if name not in FIELDS])
+def test_a_named_system_has_its_published_exponent(name):
+    system = SYSTEMS[name]
+    [exponent] = lyapunov_exponents(name, 300_000, count=1)
+    assert exponent == pytest.approx(system.lyapunov_exponent, rel=0.2)
+    assert system.burn_in * system.step_size * system.lyapunov_exponent >= 20
+
+
+def test_a_hyperchaotic_system_stretches_in_two_directions():
+    assert lyapunov_exponents("hyper_lorenz")[1] == pytest.approx(0.159, rel=0.2)
+
+
+def test_a_forced_field_gets_the_time_through_burn_in_and_shocks():
+    driven = System(lambda x, t, gain: gain * jnp.cos(t) + 0 * x, (0.0,), {"gain": 1.0})
+    run = simulate(driven, 100, burn_in=70, every=3, shocks=[Shock(40, jump=(2,))])
+    jumped = 2 * (np.arange(100) >= 40)
+    np.testing.assert_allclose(run.values[:, 0], np.sin(run.times) + jumped, atol=1e-9)
+
+
+@pytest.mark.parametrize("step_size", [0.01, 0.013])
+def test_a_delay_equation_follows_the_method_of_steps(step_size):
+    system = System(lambda x, delayed: -delayed, (1.0,), step_size=step_size, delay=1.0)
+    run = simulate(system, 220)
+    late = [np.maximum(run.times - n, 0) for n in (1, 2)]
+    exact = 1 - run.times + late[0] ** 2 / 2 - late[1] ** 3 / 6
+    np.testing.assert_allclose(run.values[:, 0], exact, atol=5e-5)
+
+
+@pytest.mark.parametrize(
+    ("system", "message"),
+    [
+        (System(lambda x, rate: rate * x, (1.0,)), "missing 1 required"),
+        (System(lambda x: x, (1.0,), {"rate": 1}), r"called as lambda\(state, rate\)"),
+        (System(lambda t, x: x, (1.0,)), "takes the state first"),
+        (System(lambda x: np.sin(x), (1.0,)), "jax.numpy"),
+        (System(lambda x: x[:1], (1.0, 2.0)), r"shape \(1,\), and the state has 2"),
+        (System(lambda x, delayed: x, (1.0,), delay=0.01), "step size of half"),
+    ],
+)
+def test_a_wrong_field_is_explained(system, message):
+    with pytest.raises(JaxcastError, match=message):
+        simulate(system, 5)
+
+
+def test_fresh_trajectories_have_left_the_training_one():
+    def closest(**settings):
+        """How near the nearest fresh run stays to the rows of the same times, in deviations."""
+        splits = Simulation("rossler", **settings).load().splits
+        burn_in = settings.get("fresh_burn_in", int(np.ceil(20 / 0.071 / 0.01)))
+        main = simulate("rossler", 2500, burn_in=burn_in).values.T
+        gaps = [np.std(track.values[0] - main[0]) / main[0].std() for track in splits["test"]]
+        return np.median(gaps)
+
+    assert closest(fresh_burn_in=5000) < 0.2 < 0.5 < closest()
+
+
+def test_the_exponent_is_computed_where_there_is_chaos():
+    per_step = Simulation(steps=900, parameters={"rho": 45.92, "sigma": 16, "beta": 4})
+    assert per_step.load().lyapunov_per_step == pytest.approx(0.015, rel=0.05)  # Wolf et al. 1985.
+    assert Simulation(steps=900, parameters={"rho": 160}).load().lyapunov_per_step is None
 
 
 def test_a_batch_equals_its_members():

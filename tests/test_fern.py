@@ -5,7 +5,7 @@ from samples import random_variables, random_window
 from scipy.linalg import block_diag
 from scipy.stats import multivariate_normal
 
-from jaxcast.evaluation.rollout import feed_back, roll_out
+from jaxcast.evaluation.rollout import roll_out
 from jaxcast.models import DLinear, Fern
 from jaxcast.types import Task
 
@@ -72,7 +72,7 @@ def test_rollout_equals_feeding_back_by_hand_and_flags_divergence():
     pieces, past = [], window
     for _ in range(4):
         pieces.append(model.apply(variables, past).point)
-        past = feed_back(past, pieces[-1])
+        past = past.followed_by(pieces[-1])
     far = window.replace(covariates=np.zeros((8 + 11, 0)))
     np.testing.assert_allclose(
         roll_out(model, variables, far, 11), np.hstack(pieces)[:, :11], atol=1e-5

@@ -141,14 +141,15 @@ def test_covariates_are_used_and_must_be_known(tmp_path):
         model.predict(futr_df=future.drop(1003))
 
 
-def test_data_without_times_or_a_cycle_gets_fern():
+def test_data_without_times_or_a_cycle_gets_its_map():
     values = [0.3]
     for _ in range(1500):
         values.append(3.9 * values[-1] * (1 - values[-1]))
     model = Forecaster(2, steps=600).fit(pd.Series(values[:-2]))
-    assert "Fern" in repr(model)
+    assert "NVAR" in repr(model)
+    assert model.predictability.exponent == pytest.approx(0.494, rel=0.1)
     assert model.predict()["ds"].tolist() == [1499, 1500]
-    np.testing.assert_allclose(model.predict()["jaxcast"], values[-2:], atol=0.15)
+    np.testing.assert_allclose(model.predict()["jaxcast"], values[-2:], atol=1e-3)
 
 
 def test_stale_and_short_series(caplog):

@@ -14,17 +14,21 @@ from utilsforecast.losses import mqloss
 
 from jaxcast import Forecaster, JaxcastError
 from jaxcast.evaluation.calibration import Calibration, PastErrors, lead_terms
-from jaxcast.evaluation.review import independent_series
+from jaxcast.evaluation.review import Review, independent_series
 from jaxcast.models import DLinear
 from jaxcast.predictors import (
     Distribution,
     LastYear,
+    LocalMethod,
     Network,
     Origins,
     Regression,
     Smoothers,
     SparseCounts,
 )
+from jaxcast.predictors.base import LocalPredictor
+from jaxcast.predictors.blend import Blend
+from jaxcast.predictors.calibrated import Calibrated
 from jaxcast.predictors.naive import Naive
 from jaxcast.predictors.smoothers import Filters, _run_filters
 from jaxcast.predictors.weights import blend_weights
@@ -115,9 +119,37 @@ def test_sparse_counts_follow_a_poisson_distribution_and_a_change_of_rate():
 def test_weights_follow_each_series_where_it_has_evidence_and_else_the_panel():
     errors = RANDOM(0).normal(size=(30, 40, 4, 2)) * [1, 3]
     errors[0], errors[1, 1:] = errors[0, ..., ::-1], np.nan
-    weights = blend_weights(errors, np.ones(40), np.ones(2))
+    weights = blend_weights(errors, Review(4, 4, 40), np.ones(2)).by_series
     assert weights[-1, 0] == pytest.approx(0.9, abs=0.06)  # Inverse variances: 9 to 1.
     assert weights[0, 0] < 0.3 < 0.7 < weights[1, 0]
+
+
+def test_weights_can_pass_from_one_member_to_another_with_the_lead_time():
+    sizes = np.stack([np.geomspace(0.1, 10, 12), np.ones(12)], axis=-1)
+    errors, review = RANDOM(0).normal(size=(1, 60, 12, 2)) * sizes, Review(12, 12, 60)
+    first = blend_weights(errors, review, np.ones(2), by_lead=True).of_panel[:, 0]
+    assert first[0] > 0.85 > 0.15 > first[-1]
+    assert np.ptp(blend_weights(errors, review, np.ones(2)).of_panel[:, 0]) == 0
+
+
+def test_intervals_are_wider_where_the_members_disagree():
+    @dataclass(frozen=True)
+    class Offset(LocalMethod, LocalPredictor):
+        sign: int
+
+        def fit(self, history, horizon, seed):
+            return self
+
+        def predict(self, history, origins):
+            return Distribution(self.sign * doubt[origins.step, None])
+
+    doubt = RANDOM(0).choice([0.2, 3.0], 402)
+    doubt[-2:] = 0.2, 3.0
+    panel = panel_of(doubt[:400] * RANDOM(1).normal(size=400), "D")
+    fitted = Calibrated(Blend((Offset(1), Offset(-1)))).fit(panel, 1, 0)
+    forecast = fitted.predict(panel, Origins(np.zeros(2, int), np.array([400, 401])))
+    calm, unsure = forecast.quantile(0.9) - forecast.quantile(0.1)
+    assert unsure > 4 * calm
 
 
 def test_related_series_count_as_few():

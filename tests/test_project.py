@@ -11,7 +11,7 @@ from samples import ROOT
 BLOCK = re.compile(r"^```(python|sh)(?: file=(\S+))?\n(.*?)^```", re.DOTALL | re.MULTILINE)
 PAGES = [page for page in sorted(ROOT.glob("docs/*.md")) if BLOCK.search(page.read_text("utf-8"))]
 LAYERS = """errors settings storage types runtime hosts metrics losses dynamics data protocol layers
-    models training evaluation predictors experiment forecaster diagnostics cli train
+    models training evaluation chaos predictors experiment forecaster diagnostics cli train
     __main__ __init__"""
 
 

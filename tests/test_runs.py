@@ -43,6 +43,7 @@ def test_scores_equal_numpys_whatever_the_batch_size(finished):
         "mae": np.mean(np.abs(forecast - truth)),
         "swd": np.mean((np.sort(forecast) - np.sort(truth)) ** 2),
         "ept": np.where(exceeded.any(-1), exceeded.argmax(-1), 24).mean(),
+        "never_failed": 1 - exceeded.any(-1).mean(),
         "windows": 240 - 24 + 1,
     }
     assert stored["test"] == pytest.approx(expected, rel=1e-5)

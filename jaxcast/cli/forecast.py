@@ -64,7 +64,8 @@ def _check_outputs(arguments: Namespace) -> None:
 def _load(arguments: Namespace, table: pd.DataFrame | None) -> Forecaster:
     forecaster = Forecaster.load(arguments.load, options.own_parts(arguments))
     choices, method = forecaster.choices, forecaster.choices.method
-    fitted = {name: getattr(method, name) for name in ("model", "period", "lookback", "steps")}
+    names = ("model", "period", "lookback", "steps", "lyapunov")
+    fitted = {name: getattr(method, name) for name in names}
     fitted |= {
         "horizon": choices.horizon,
         "seed": choices.seed,

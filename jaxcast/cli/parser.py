@@ -95,7 +95,7 @@ def make_parser() -> tuple[Parser, dict[str, Parser]]:
     sweep.add_argument("--scheduler", metavar="ADDRESS", help="run on this Dask cluster")
 
     simulate = command("simulate", "Write a trajectory of a chaotic system to a file.")
-    simulate.add_argument("system", help="lorenz63, rossler, chua or lorenz96")
+    simulate.add_argument("system", help="lorenz63, rossler, thomas, duffing, mackey_glass, ...")
     simulate.add_argument("--out", type=Path, required=True, metavar="FILE", help=".csv, .parquet")
     simulate.add_argument("--steps", type=count, help="rows to write")
     simulate.add_argument("--size", type=count, help="variables of lorenz96")
@@ -103,7 +103,7 @@ def make_parser() -> tuple[Parser, dict[str, Parser]]:
     simulate.add_argument("--parameters", nargs="+", default=[], metavar="NAME=VALUE")
     simulate.add_argument("--step-size", type=float)
     simulate.add_argument("--burn-in", type=int, help="integration steps to drop first")
-    simulate.add_argument("--every", type=count, default=1, help="keep one step in this many")
+    simulate.add_argument("--every", type=count, help="keep one step in this many")
     simulate.add_argument("--noise", type=float, default=0.0, help="share of each deviation")
     simulate.add_argument("--observe", nargs="+", default=[], metavar="CHANNEL")
     simulate.add_argument(
@@ -146,6 +146,10 @@ def _add_table(parser: Parser, horizon_required: bool) -> None:
     choosing.add_argument("--period", type=count)
     choosing.add_argument("--lookback", type=count)
     choosing.add_argument("--steps", type=count, help="the most training steps")
+    choosing.add_argument(
+        "--lyapunov", type=float, metavar="RATE",
+        help="the largest exponent of chaotic data, per unit of a numeric time or else per step",
+    )  # fmt: skip
     choosing.add_argument("--seed", type=int)
     _add_own_model(choosing)
 

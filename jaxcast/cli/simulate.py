@@ -5,7 +5,7 @@ from argparse import Namespace
 import pandas as pd
 
 from jaxcast.dynamics import Shock, simulate
-from jaxcast.dynamics.systems import find_system
+from jaxcast.dynamics.catalogue import find_system
 from jaxcast.errors import JaxcastError
 from jaxcast.tables.writing import write_table
 

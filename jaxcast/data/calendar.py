@@ -102,6 +102,11 @@ class Calendar:
         return Calendar("wall", self.step, int(microseconds(self.times([0]), local=True)[0]))
 
     @property
+    def time_per_step(self) -> float:
+        """In the units of a time column of numbers. Dates have none, and count steps."""
+        return self.step if self.kind == "number" else 1.0
+
+    @property
     def steps_per_year(self) -> float | None:
         """None if the grid has no dates."""
         if self.kind == "number":

@@ -1,7 +1,7 @@
 """A user's own file as an experiment's data."""
 
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
 from jaxcast.data.dataset import (
@@ -14,7 +14,7 @@ from jaxcast.data.dataset import (
 )
 from jaxcast.data.seasonality import find_periods
 from jaxcast.errors import JaxcastError
-from jaxcast.settings import Count, Share
+from jaxcast.settings import OMIT_DEFAULT, Count, Positive, Share
 from jaxcast.tables.layout import Layout
 
 _READING_FLAG = "--(time|id|target|known|date-format|decimal|missing|duplicates|encoding)"
@@ -31,6 +31,8 @@ class File(Layout):
     train_share: Share = 0.7
     test_share: Share = 0.2
     scale: Scale = "standardized"
+    lyapunov: Positive | None = field(default=None, metadata=OMIT_DEFAULT)
+    """The largest Lyapunov exponent: per unit of a time column of numbers, and else per step."""
 
     def __post_init__(self) -> None:
         # So that the run can be opened from any directory.
@@ -58,6 +60,7 @@ class File(Layout):
             period=self.period or find_periods(training, panel.calendar.natural_periods)[-1],
             splits=split_in_time([stack(tracks)] if share_a_grid(tracks) else tracks, borders),
             scale=self.scale,
+            lyapunov_per_step=self.lyapunov and self.lyapunov * panel.calendar.time_per_step,
             clock_face=panel.calendar.clock_face(),
             is_generated=False,
         )

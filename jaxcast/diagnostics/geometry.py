@@ -14,7 +14,7 @@ from scipy.stats import rankdata
 
 from jaxcast.diagnostics.probe import Probe, find_entry
 from jaxcast.errors import JaxcastError
-from jaxcast.evaluation.rollout import feed_back, roll_out
+from jaxcast.evaluation.rollout import roll_out
 from jaxcast.layers.ellipsoids import Ellipsoids, patch_mask
 from jaxcast.layers.transport import EllipsoidHead
 
@@ -122,7 +122,7 @@ def intervene(
         known = probe.windows.tape.gather(
             jnp.asarray(probe.windows.origins), past.task, probe.windows.horizon
         )
-        following = feed_back(past, jnp.asarray(point))
+        following = past.followed_by(jnp.asarray(point))
         following = following.replace(covariates=known[0].covariates[0, point.shape[1] :])
         path = np.hstack([point, roll_out(probe.model, probe.variables, following, remaining)])
     batch = jax.tree.map(lambda leaf: leaf[None], after.replace(point=point))

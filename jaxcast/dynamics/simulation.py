@@ -8,8 +8,9 @@ import numpy as np
 from jaxtyping import Float
 from numpy.typing import ArrayLike
 
+from jaxcast.dynamics.catalogue import find_system
 from jaxcast.dynamics.integrator import integrate, widest_floats
-from jaxcast.dynamics.systems import System, find_system
+from jaxcast.dynamics.systems import System
 from jaxcast.errors import JaxcastError, unknown_name
 
 MAX_VALUES = 500_000_000
@@ -42,7 +43,7 @@ def simulate(
     parameters: Mapping[str, ArrayLike] | None = None,
     step_size: float | None = None,
     burn_in: int | None = None,
-    every: int = 1,
+    every: int | None = None,
     noise: float = 0.0,
     observe: Sequence[str] = (),
     shocks: Sequence[Shock] = (),
@@ -50,13 +51,15 @@ def simulate(
 ) -> Trajectory:
     """Record `steps` states, one in `every`, after dropping `burn_in` integration steps.
 
-    Leading axes of `start`, and parameters given as arrays, broadcast into a batch. `noise` is
-    the deviation of Gaussian observation noise, as a share of each channel's own deviation.
+    What is left out is the system's own. Leading axes of `start`, and parameters given as arrays,
+    broadcast into a batch. `noise` is the deviation of Gaussian observation noise, as a share of
+    each channel's own deviation.
     """
     system = find_system(system)
     steps = system.steps if steps is None else steps
     burn_in = system.burn_in if burn_in is None else burn_in
     step_size = system.step_size if step_size is None else step_size
+    every = system.every if every is None else every
     if min(steps, every) < 1 or not (step_size > 0 and burn_in >= 0 and noise >= 0 and seed >= 0):
         raise JaxcastError(
             "steps, every and step_size must be positive; burn_in, noise and seed at least zero"
@@ -72,13 +75,13 @@ def simulate(
         raise JaxcastError("the batches of start and of the parameters differ in size") from None
     if steps * len(names) * int(np.prod(batch)) > MAX_VALUES:
         raise JaxcastError(f"a simulation records at most {MAX_VALUES:,} values; ask for fewer")
+    flow = system.flow(step_size)
     state = np.broadcast_to(state, (*batch, len(names))).reshape(-1, len(names)).T
-
-    vector_field = system.vector_field
+    state = np.tile(state, (flow.remembered, 1))
 
     def advance(state: Any, first_step: int, samples: int, every: int) -> tuple[Any, np.ndarray]:
         flat = {name: np.broadcast_to(value, batch).ravel() for name, value in current.items()}
-        run = (vector_field, state, flat, step_size)
+        run = (flow, state, flat, step_size, first_step)
         with widest_floats():
             end, states = map(np.asarray, integrate(*run, samples, every))
             if not np.isfinite(end).all():  # What is not finite stays so; the end tells.
@@ -101,11 +104,13 @@ def simulate(
         done = until
         if shock and shock.system is not None:
             system, current = find_system(shock.system, len(names)), {}
-            vector_field = system.vector_field
+            flow = system.flow(step_size)
+            state = np.tile(state[: len(names)], (flow.remembered, 1))
         if shock:
             current = resolve_parameters(system, {**current, **shock.parameters})
         if shock and shock.jump:
-            state = state + _check_state(shock.jump, system, "jump")[:, None]
+            jump = _check_state(shock.jump, system, "jump")
+            state = state + np.pad(jump, (0, len(state) - len(jump)))[:, None]
 
     values = (pieces[0] if len(pieces) == 1 else np.concatenate(pieces)).transpose(2, 0, 1)
     if observe:
@@ -134,9 +139,9 @@ def _check_state(state: ArrayLike, system: System, role: str) -> np.ndarray:
 
 def _steps_until_blow_up(run: tuple, limit: int, chunk: int = 256) -> int:
     """Repeats the integration a step at a time, since burn-in and subsampling hide the moment."""
-    vector_field, state, *rest = run
+    flow, state, parameters, step_size, first_step = run
     for done in range(0, limit + 1, chunk):
-        state, states = integrate(vector_field, state, *rest, chunk)
+        state, states = integrate(flow, state, parameters, step_size, first_step + done, chunk)
         if not (finite := np.isfinite(states).all(axis=(1, 2))).all():
             return done + int(finite.argmin())
     return limit

@@ -1,95 +1,116 @@
-"""Vector fields, with the parameters and starting points of Fern's paper."""
+"""A differential equation, with the defaults for simulating it."""
 
+import hashlib
+import inspect
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from typing import Any, Self
 
-import jax.numpy as jnp
+import jax
+import numpy as np
 from jaxtyping import Array, Float
 
-from jaxcast.errors import JaxcastError, unknown_name
+from jaxcast.dynamics.integrator import Flow, widest_floats
+from jaxcast.errors import JaxcastError
 
 State = Float[Array, " variable"]
 VectorField = Callable[..., State]
-"""`field(state, **parameters)`: the rate of change of one state, in jax.numpy."""
+
+_TIME_NAMES = ("time", "t")
+_PROBES, _PROBE_DIGITS = 4, 6
 
 
 @dataclass(frozen=True)
 class System:
-    """An autonomous differential equation, and the defaults for simulating it."""
+    """An ordinary, forced or delay differential equation.
 
-    vector_field: VectorField
+    Args:
+        vector_field: `field(state, **parameters)` gives one state's rate of change, in jax.numpy.
+            A forced field has an argument named `time` or `t`. With a `delay`, it has one named
+            `delayed`: the state that long ago.
+        start: The first state. A delay equation has rested there until then.
+        parameters: The field's other arguments, by name.
+        step_size: Of the integration, in the equation's units of time.
+        steps: How many states to record.
+        burn_in: Integration steps to drop first.
+        lyapunov_exponent: The largest, at these parameters. If left out, it is computed.
+        every: Integration steps from one recorded state to the next.
+        delay: In units of time, and at least two integration steps.
+        source: Where the equation, and its exponent, were published.
+    """
+
+    vector_field: Any
     start: tuple[float, ...]
     parameters: Mapping[str, float] = field(default_factory=dict)
     step_size: float = 0.01
     steps: int = 25_000
     burn_in: int = 0
     lyapunov_exponent: float | None = None
-    """The largest, at the default parameters, where it is known."""
+    every: int = 1
+    delay: float = 0.0
+    source: str = ""
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "start", tuple(np.ravel(self.start).astype(float).tolist()))
 
     @property
     def names(self) -> tuple[str, ...]:
         size = len(self.start)
         return tuple("xyz"[:size]) if size <= 3 else tuple(f"x{n + 1}" for n in range(size))
 
+    @property
+    def name(self) -> str:
+        """That of the vector field."""
+        if isinstance(self.vector_field, str):
+            return self.vector_field.partition(" ")[0]
+        return getattr(self.vector_field, "__name__", "system").strip("_<>")
 
-def _lorenz63(state: State, sigma: Array, rho: Array, beta: Array) -> State:
-    x, y, z = state
-    return jnp.stack([sigma * (y - x), x * (rho - z) - y, x * y - beta * z])
+    def flow(self, step_size: float) -> Flow:
+        """The equation as the integrator takes it, once its field has been tried on one state."""
+        if isinstance(self.vector_field, str):
+            raise JaxcastError(
+                f"a run stores the data of {self.name}, and not its code; to simulate it again, "
+                "use the config that defines it"
+            )
+        if not callable(self.vector_field):
+            raise JaxcastError(f"a vector field is a function, unlike {self.vector_field!r}")
+        if self.delay and not self.delay >= 2 * step_size:
+            raise JaxcastError(f"a delay of {self.delay:g} needs a step size of half that or less")
+        arguments = set(inspect.signature(self.vector_field).parameters) - set(self.parameters)
+        time_name = next((name for name in _TIME_NAMES if name in arguments), None)
+        flow = Flow(self.vector_field, len(self.start), time_name, self.delay / step_size)
+        self._check(flow)
+        return flow
 
+    def without_code(self) -> Self:
+        """As a run stores it: the field's name and a digest of its values stand in its place."""
+        if isinstance(self.vector_field, str):
+            return self
+        flow, random = self.flow(self.step_size), np.random.default_rng(0)
+        rates = []
+        with widest_floats():
+            for time in range(_PROBES):
+                state, delayed = self.start + random.normal(size=(2, len(self.start)))
+                probe = jax.numpy.asarray(state), time, jax.numpy.asarray(delayed)
+                rates += flow.rate(*probe, self.parameters).tolist()
+        text = " ".join(f"{rate:.{_PROBE_DIGITS}g}" for rate in rates)
+        digest = hashlib.sha256(text.encode()).hexdigest()[:10]
+        return replace(self, vector_field=f"{self.name} {digest}")
 
-def _rossler(state: State, a: Array, b: Array, c: Array) -> State:
-    x, y, z = state
-    return jnp.stack([-y - z, x + a * y, b + z * (x - c)])
-
-
-def _chua(state: State, a: Array, b: Array, m0: Array, m1: Array) -> State:
-    x, y, z = state
-    diode = m1 * x + (m0 - m1) * (jnp.abs(x + 1) - jnp.abs(x - 1)) / 2
-    return jnp.stack([a * (y - x - diode), x - y + z, -b * y])
-
-
-def _lorenz96(state: State, forcing: Array) -> State:
-    return (jnp.roll(state, -1) - jnp.roll(state, 2)) * jnp.roll(state, 1) - state + forcing
-
-
-def lorenz96(size: int = 6) -> System:
-    if size < 4:
-        raise JaxcastError(f"lorenz96 needs at least 4 variables, not {size}")
-    return System(_lorenz96, (8.01, *[8.0] * (size - 1)), {"forcing": 8.0})
-
-
-SYSTEMS = {
-    "lorenz63": System(
-        _lorenz63,
-        start=(1.0, 0.98, 1.1),
-        parameters={"sigma": 10.0, "rho": 28.0, "beta": 8 / 3},
-        lyapunov_exponent=0.906,
-    ),
-    "rossler": System(
-        _rossler,
-        start=(1.0, 1.0, 1.0),
-        parameters={"a": 0.2, "b": 0.2, "c": 5.7},
-        lyapunov_exponent=0.071,
-    ),
-    "chua": System(
-        _chua,
-        start=(0.1, 0.0, 0.0),
-        parameters={"a": 15.6, "b": 28.0, "m0": -8 / 7, "m1": -5 / 7},
-        step_size=0.005,
-        steps=35_000,
-        burn_in=1_000,
-    ),
-    "lorenz96": lorenz96(),
-}
-
-
-def find_system(system: str | System, size: int | None = None) -> System:
-    """A system by name. Only lorenz96 comes in other sizes."""
-    if system == "lorenz96" and size is not None:
-        return lorenz96(size)
-    if isinstance(system, str) and system not in SYSTEMS:
-        raise unknown_name("system", system, SYSTEMS)
-    found = SYSTEMS[system] if isinstance(system, str) else system
-    if size not in (None, len(found.start)):
-        raise JaxcastError(f"this system has {len(found.start)} variables, not {size}")
-    return found
+    def _check(self, flow: Flow) -> None:
+        names = ["state", *filter(None, [flow.time_name]), *["delayed"] * bool(self.delay)]
+        call = f"{self.name}({', '.join([*names, *self.parameters])})"
+        state: Any = jax.ShapeDtypeStruct((len(self.start),), np.float32)
+        try:
+            rate = jax.eval_shape(flow.rate, state, 0.0, state, dict(self.parameters))
+        except Exception as error:  # A user's field may raise anything.
+            reason = str(error).partition("\n")[0]
+            raise JaxcastError(
+                f"the vector field failed when called as {call}: {reason}. It takes the state "
+                "first, then by name the parameters, `time` if it is forced, and `delayed` if the "
+                "system has a delay; and it computes with jax.numpy"
+            ) from None
+        if rate.shape != state.shape:
+            raise JaxcastError(
+                f"{call} returned shape {rate.shape}, and the state has {len(self.start)} variables"
+            )

@@ -9,7 +9,7 @@ from jaxtyping import Bool, Float, Int
 
 from jaxcast.data.panel import Origins, Panel
 
-_PANEL_ORIGINS, _FEWEST_ORIGINS, _MOST_ORIGINS = 4096, 4, 192
+_PANEL_ORIGINS, _FEWEST_ORIGINS, MOST_ORIGINS = 4096, 4, 192
 """For the whole panel, and the limits of that for each series."""
 _HORIZONS, _WEEKS, _FEWEST_STEPS = 12, 8, 60
 _FORGETTING = 1.5
@@ -30,13 +30,13 @@ class Review:
     count: int
 
     @classmethod
-    def plan(cls, history: Panel, horizon: int) -> Self:
+    def plan(cls, history: Panel, horizon: int, most: int = MOST_ORIGINS) -> Self:
         """Far enough back to meet every season: a year, or eight weeks of sub-daily data."""
         year = history.calendar.steps_per_year or 0
         seasons = year if year < 400 else min(year * _WEEKS / 52, 100 * horizon)
         wanted = max(_HORIZONS * horizon, seasons + horizon, _FEWEST_STEPS)
         reach = min(wanted, (1 - _YOUNGEST_SHARE) * history.typical_length)
-        count = int(np.clip(_PANEL_ORIGINS // len(history), _FEWEST_ORIGINS, _MOST_ORIGINS))
+        count = int(np.clip(_PANEL_ORIGINS // len(history), _FEWEST_ORIGINS, most))
         stride = max(math.ceil(reach / count), 1)
         while any(math.gcd(stride, period) > 1 for period in history.calendar.natural_periods):
             stride += 1  # So that the origins fall on every time of day.

@@ -35,7 +35,7 @@ def roll_out(
         if key is not None:
             keys = jax.random.split(jax.random.fold_in(key, done), len(path))
             path += jax.vmap(lambda spread, key: spread.sample(key))(forecast.spread, keys)
-        return feed_back(past, path), path
+        return past.followed_by(path), path
 
     if rounds == 1:
         path = advance(window, 0)[1]
@@ -45,13 +45,3 @@ def roll_out(
     path = path[:, :horizon]
     limit = DIVERGENCE_FACTOR * (1 + jnp.abs(window.values).max(axis=-1, keepdims=True))
     return jnp.where(jnp.abs(path) <= limit, path, jnp.nan)
-
-
-def feed_back(window: Window, path: Float[Array, "channel step"]) -> Window:
-    """The window that would follow if `path` came true. Covariates are left to the caller."""
-    steps = path.shape[1]
-    return window.replace(
-        values=jnp.hstack([window.values, path])[:, steps:],
-        observed=jnp.hstack([window.observed, jnp.ones(path.shape, bool)])[:, steps:],
-        clock=window.clock + steps,
-    )

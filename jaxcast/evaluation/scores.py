@@ -55,6 +55,8 @@ def score(batches: Iterable[Batch], units: Units) -> Scores:
     if total["diverged"]:
         overall["diverged"] = total["diverged"] / total["paths"]
     effective = by_step["effective"] / total["paths"]
+    # EPT stops at the horizon, so it is only a lower bound unless this share is zero.
+    overall["never_failed"] = float(effective[-1])
     by_step = {**means(by_step, ("mse", "mae")), "effective": effective}
     return Scores(overall, means(by_channel, names), by_step)
 

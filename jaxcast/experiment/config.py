@@ -10,9 +10,11 @@ from pathlib import Path
 from typing import Any, Self, TypeVar
 
 from jaxcast import settings
+from jaxcast.chaos.recipe import TRAINING, TUNED
 from jaxcast.data import SOURCES, Benchmark, Source, find_source
+from jaxcast.dynamics import Shock, System
 from jaxcast.errors import JaxcastError
-from jaxcast.models import MODEL_CLASSES, Model, Paloma, find_model
+from jaxcast.models import MODEL_CLASSES, Fern, Model, Paloma, find_model
 from jaxcast.runtime import Precision
 from jaxcast.settings import Count, Natural
 from jaxcast.training import Recipe
@@ -36,15 +38,28 @@ class Experiment:
     """Whether the model sees standardised values. The data sets the units of the scores."""
     seed: Natural = 0
     precision: Precision = "float32"
+    tuned: tuple[str, ...] = field(default=(), metadata=settings.OMIT_DEFAULT)
+    """Dotted names of the settings that the run finds from its data, by Fern's recipe for chaos."""
+
+    @classmethod
+    def for_chaos(cls, data: Source, horizon: int = 336, lookback: int | None = None) -> Self:
+        """Fern with its one recipe for chaos. A lookback left out follows from the data."""
+        # The rollout stands in until it is measured, so that checks assume no long one.
+        experiment = cls(Fern(), data, TRAINING, horizon=horizon, rollout=8, tuned=TUNED)
+        return experiment.override({"lookback": lookback} if lookback else {})
 
     def override(self, changes: Mapping[str, Any]) -> Self:
-        """A checked copy with dotted settings changed. Models and data may be given by name."""
+        """A checked copy with dotted settings changed. Models and data may be given by name.
+
+        A setting that is given is no longer tuned.
+        """
         finders = {"model": find_model, "model.backbone": find_model, "data": find_source}
         changes = {
             name: finders[name](value) if name in finders and isinstance(value, str) else value
             for name, value in changes.items()
         }
-        return settings.checked(settings.override(self, changes))
+        tuned = tuple(n for n in self.tuned if not {n, n.partition(".")[0]} & set(changes))
+        return settings.checked(settings.override(replace(self, tuned=tuned), changes))
 
     def key(self) -> str:
         """A short name that changes whenever any setting does."""
@@ -54,7 +69,8 @@ class Experiment:
     @property
     def data_name(self) -> str:
         names = [getattr(self.data, field, None) for field in ("name", "system", "path")]
-        return Path(next(filter(None, names), type(self.data).__name__)).name
+        name = next(filter(None, names), type(self.data).__name__)
+        return name.name if isinstance(name, System) else Path(name).name
 
     @property
     def trained_horizon(self) -> int:
@@ -67,7 +83,15 @@ class Experiment:
 
 def decode_experiment(data: object, *own: object) -> Experiment:
     """A stored experiment. Classes from outside jaxcast are taken from the settings in `own`."""
-    classes = [Experiment, Recipe, *MODEL_CLASSES, *SOURCES, *settings.classes_in(*own)]
+    classes = [
+        Experiment,
+        Recipe,
+        Shock,
+        System,
+        *MODEL_CLASSES,
+        *SOURCES,
+        *settings.classes_in(*own),
+    ]
     return settings.decode(data, classes)
 
 

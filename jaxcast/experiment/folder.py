@@ -45,9 +45,10 @@ class RunFolder:
     def has_checkpoint(self) -> bool:
         return has_checkpoint(self.path / "checkpoint")
 
-    def start(self, experiment: Experiment, dataset: Dataset) -> None:
+    def start(self, experiment: Experiment, dataset: Dataset, tuned: dict[str, Any]) -> None:
         record = {
             "experiment": settings.encode(experiment),
+            "tuned": tuned,
             "data_sha256": dataset.checksum(),
             **runtime.describe_environment(),
         }
@@ -57,7 +58,13 @@ class RunFolder:
             save_dataset(self.path / "data", dataset)
 
     def read_experiment(self, *own: object) -> Experiment:
-        return decode_experiment(self._record()["experiment"], *own)
+        """As it was run: with the settings that were found from the data."""
+        experiment = decode_experiment(self._record()["experiment"], *own)
+        return experiment.override(self.tuned) if self.tuned else experiment
+
+    @property
+    def tuned(self) -> dict[str, Any]:
+        return self._record().get("tuned", {})
 
     def require_same(self, experiment: Experiment) -> None:
         """Refuse to mix two experiments in one folder."""

@@ -77,7 +77,7 @@ class Problem:
 
     def horizon(self, split: str) -> int:
         scored = self.scored_horizon or self.experiment.horizon
-        return self.task.horizon if split == "train" else scored
+        return self.experiment.train.rollouts * self.task.horizon if split == "train" else scored
 
     def windows(self, split: str, horizon: int | None = None) -> Windows:
         tracks = [self.scaler.apply(track) for track in self.dataset.splits[split]]

@@ -11,6 +11,7 @@ import pandas as pd
 from jaxcast import runtime, settings
 from jaxcast.evaluation.predict import forecast_batches
 from jaxcast.evaluation.scores import score
+from jaxcast.experiment.folder import RunFolder
 from jaxcast.experiment.grid import Cell
 from jaxcast.experiment.run import Run
 
@@ -39,7 +40,7 @@ def collect_results(
     cells: Sequence[Cell], outcomes: Mapping[str, Outcome], runs: Path
 ) -> pd.DataFrame:
     """One row for each run and for each average of seeds. Those in the tables are `selected`."""
-    results = pd.DataFrame([_record(cell, outcomes[cell.experiment.key()]) for cell in cells])
+    results = pd.DataFrame([_record(cell, outcomes[cell.experiment.key()], runs) for cell in cells])
     # A setting that failed or diverged for any seed is chosen only if there is no other.
     validation = results.get("validation_mse", pd.Series(index=results.index)).astype(float)
     results["rank"] = validation.fillna(float("inf"))
@@ -66,8 +67,10 @@ def collect_results(
     return pd.concat([results, pd.DataFrame(averages)], ignore_index=True).drop(columns="rank")
 
 
-def _record(cell: Cell, outcome: Outcome) -> dict[str, Any]:
+def _record(cell: Cell, outcome: Outcome, runs: Path) -> dict[str, Any]:
     experiment, metrics = cell.experiment, outcome.metrics
+    if experiment.tuned and (folder := RunFolder(runs / experiment.key())).is_started:
+        experiment = experiment.override(folder.tuned)
     recipe = f"{settings.describe(experiment.model)}, {settings.describe(experiment.train)}"
     rollout = f", rolled out from {experiment.rollout}" if experiment.rollout else ""
     return {
@@ -85,7 +88,7 @@ def _record(cell: Cell, outcome: Outcome) -> dict[str, Any]:
         "published": cell.grid.published,
         "recipe": f"{recipe}, lookback {experiment.lookback}{rollout}",
         "reason": outcome.reason,
-        "run": experiment.key(),
+        "run": cell.experiment.key(),
     }
 
 

@@ -23,6 +23,7 @@ from jaxcast.experiment.export import forecast_function
 from jaxcast.experiment.folder import RunFolder
 from jaxcast.experiment.problem import Problem
 from jaxcast.experiment.scoring import score_problem
+from jaxcast.experiment.tuning import tuned_settings
 from jaxcast.training.loop import (
     DivergedError,
     Progress,
@@ -48,12 +49,16 @@ def run_experiment(
     Called again on the same folder, it resumes an unfinished run and leaves a finished one alone.
     `trained_in` names a run with the same `training_key`, whose training is reused.
     """
-    with _opened(experiment, Path(out)) as (problem, folder):
+    with _opened(experiment, Path(out), trained_in) as (problem, folder):
         if folder.is_finished:
             folder.load_variables()  # A damaged checkpoint should not pass for a finished run.
             logger.info("%s is already finished", folder.path)
             return folder.read("metrics")
         seed = problem.experiment.seed
+        if trained_in and experiment.tuned:  # A measured rollout may exceed one of the horizons.
+            trained = RunFolder(trained_in).read_experiment(experiment)
+            is_same = trained.training_key() == problem.experiment.training_key()
+            trained_in = trained_in if is_same else None
         progress = _train(problem, {seed: folder}, on_epoch, trained_in)[seed]
         metrics, breakdown = score_problem(problem, progress.best)
         metrics |= {
@@ -73,24 +78,36 @@ def train_together(experiments: Sequence[Experiment], outs: Sequence[Path]) -> N
     One small model cannot fill an accelerator, and several can.
     """
     with contextlib.ExitStack() as stack:
-        opened = [stack.enter_context(_opened(*run)) for run in zip(experiments, outs, strict=True)]
+        opened = [
+            stack.enter_context(_opened(experiment, out, tuned_in=outs[0]))
+            for experiment, out in zip(experiments, outs, strict=True)
+        ]
         _train(opened[0][0], {problem.experiment.seed: folder for problem, folder in opened})
 
 
 @contextlib.contextmanager
-def _opened(experiment: Experiment, out: Path) -> Iterator[tuple[Problem, RunFolder]]:
-    """Check everything, and only then claim the folder and record the experiment in it."""
+def _opened(
+    experiment: Experiment, out: Path, tuned_in: Path | None = None
+) -> Iterator[tuple[Problem, RunFolder]]:
+    """Check everything, and only then claim the folder and record the experiment in it.
+
+    The settings that follow from the data are found once, or taken from the run `tuned_in`.
+    """
     experiment, folder = settings.checked(experiment), RunFolder(out)
     if folder.is_started:
         folder.require_same(experiment)
     problem = Problem(experiment, folder.load_dataset(experiment))
+    source = folder if folder.is_started or tuned_in is None else RunFolder(tuned_in)
+    with runtime.precision(experiment.precision):
+        tuned = source.tuned if source.is_started else tuned_settings(problem)
+    problem = Problem(experiment.override(tuned), problem.dataset)
     with folder.claim(), runtime.precision(experiment.precision):
         is_started = folder.is_started
         runtime.require_agreement(experiment.key(), is_started, folder.has_checkpoint)
         if is_started:
             folder.require_same(experiment)  # Another command may have started it meanwhile.
         else:
-            folder.start(experiment, problem.dataset)
+            folder.start(experiment, problem.dataset, tuned)
         yield problem, folder
 
 
@@ -104,7 +121,7 @@ def _train(
     model, recipe = problem.model, problem.experiment.train
     windows, held_out = (
         problem.windows("train"),
-        problem.windows("validation", problem.task.horizon),
+        problem.windows("validation", problem.horizon("train")),
     )
     held_out = held_out.at_most(recipe.max_validation_windows or len(held_out))
     runs = {seed: start_training(model, recipe, windows, seed) for seed in folders}

@@ -48,7 +48,14 @@ def _entry(runs: pd.DataFrame, metrics: Sequence[str]) -> str:
         return ", ".join(unfinished)
     columns = [name if name in runs else f"test_{name}" for name in metrics]
     by_seed = runs.reindex(columns=columns).astype(float).groupby(runs["seed"].astype(str)).mean()
-    return " / ".join(_mean_and_deviation(by_seed[column]) for column in columns)
+    return " / ".join(_bound(runs, name) + _mean_and_deviation(by_seed[name]) for name in columns)
+
+
+def _bound(runs: pd.DataFrame, column: str) -> str:
+    """EPT stops at the horizon, so forecasts that never failed make it a lower bound."""
+    split, is_ept, _ = column.partition("_ept")
+    never_failed = runs.reindex(columns=[f"{split}_never_failed"]).to_numpy(float)
+    return ">" if is_ept and (never_failed > 0).any() else ""
 
 
 def _mean_and_deviation(scores: pd.Series) -> str:

@@ -11,7 +11,7 @@ from jaxcast.models import Model
 from jaxcast.predictors.auto import NAMES, Auto
 from jaxcast.predictors.bounded import Bound
 from jaxcast.protocol import Method
-from jaxcast.settings import Count, Natural
+from jaxcast.settings import Count, Natural, Positive
 
 MAX_HORIZON, MAX_LOOKBACK = 5_000, 10_080
 
@@ -25,6 +25,7 @@ class _Sizes:
     period: Count | None
     lookback: Count | None
     steps: Count | None
+    lyapunov: Positive | None
 
 
 @dataclass(frozen=True)
@@ -44,12 +45,13 @@ class Choices:
         period: int | None,
         lookback: int | None,
         steps: int | None,
+        lyapunov: float | None,
     ) -> Self:
         """From the arguments of `Forecaster`."""
         if not isinstance(model, Model) and model not in NAMES:
             raise unknown_name("model", model, NAMES)
         model = settings.checked(model) if isinstance(model, Model) else model
-        sizes = settings.checked(_Sizes(horizon, seed, period, lookback, steps))
+        sizes = settings.checked(_Sizes(horizon, seed, period, lookback, steps, lyapunov))
         if (
             sizes.horizon > MAX_HORIZON
             or max(sizes.lookback or 0, sizes.period or 0) > MAX_LOOKBACK
@@ -67,7 +69,9 @@ class Choices:
         if extra and model == "sparse_counts":
             raise JaxcastError("sparse_counts has no blend for extra methods to join")
         low, high = read_bounds(bounds)
-        method = Auto(model, sizes.period, sizes.lookback, sizes.steps, low, high, extra)
+        method = Auto(
+            model, sizes.period, sizes.lookback, sizes.steps, low, high, extra, sizes.lyapunov
+        )
         return cls(sizes.horizon, sizes.seed, method)
 
 

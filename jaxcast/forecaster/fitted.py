@@ -8,9 +8,12 @@ from typing import Self
 import numpy as np
 import pandas as pd
 
+from jaxcast.chaos.predictability import Predictability
 from jaxcast.data.panel import Panel
 from jaxcast.errors import listing
 from jaxcast.forecaster.history import History
+from jaxcast.predictors.along_paths import leading_attractor
+from jaxcast.predictors.attractor import FittedAttractor
 from jaxcast.predictors.base import layers
 from jaxcast.predictors.blend import FittedBlend, Member
 from jaxcast.predictors.counts import FittedUnlessSparse, SparseCounts, is_sparse
@@ -45,11 +48,19 @@ class Fitted:
     @property
     def networks(self) -> list[FittedNetwork]:
         predictors = [member.predictor for member, _ in self.members]
+        predictors = [p.network if isinstance(p, FittedAttractor) else p for p in predictors]
         return [predictor for predictor in predictors if isinstance(predictor, FittedNetwork)]
+
+    @property
+    def predictability(self) -> Predictability | None:
+        attractor = leading_attractor(self.predictor)
+        return attractor and attractor.predictability
 
     @property
     def lookback(self) -> int:
         """The rows that a forecast needs, if they do not continue the history."""
+        if attractor := leading_attractor(self.predictor):
+            return attractor.flow.plan.lookback
         lookbacks = [
             network.task.lookback for network in self.networks if any(network.variables.values())
         ]
@@ -90,9 +101,13 @@ class Fitted:
     def log_choices(self) -> None:
         panel = self.history.panel
         cycle = f"period {self.period}" if self.period > 1 else "no cycle"
+        if predictability := self.predictability:
+            cycle = "chaotic" if predictability.is_chaotic else "deterministic"
         logger.info("%d series, step %s, %s", len(panel), panel.calendar.describe_step(), cycle)
         for line in self.describe_members():
             logger.info("%s", line)
+        if predictability:
+            logger.info("forecasts are %s", predictability)
         rows = panel.reduce(np.add, ~np.isnan(panel.values))
         if (is_short := rows < _FEW_HORIZONS * self.history.horizon).any():
             named = zip(panel.names[is_short].tolist(), rows[is_short], strict=True)

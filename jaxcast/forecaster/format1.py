@@ -25,6 +25,7 @@ from jaxcast.predictors.clock import FittedOnTheClock
 from jaxcast.predictors.network import FittedNetwork, Network
 from jaxcast.predictors.screened import FittedScreened, screen
 from jaxcast.predictors.smoothers import Smoothers
+from jaxcast.predictors.weights import Weights
 from jaxcast.protocol import Distribution
 from jaxcast.tables.layout import Layout
 from jaxcast.training import Recipe
@@ -119,7 +120,7 @@ def _blend(
     reserve = Smoothers(periods).fit(wall, review.horizon, seed)
     return FittedBlend(
         tuple(members), reserve, review, seed, wall.keys, wall.stops,
-        keys=wall.keys, weights=weights,
+        keys=wall.keys, weights=Weights(weights, np.ones((review.horizon, len(shares)))),
     )  # fmt: skip
 
 

@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 
 from jaxcast import runtime, settings
+from jaxcast.chaos.predictability import Predictability
 from jaxcast.data.panel import Panel
 from jaxcast.errors import JaxcastError
 from jaxcast.evaluation.backtest import first_cutoffs, known_at, replay
@@ -45,6 +46,8 @@ class Forecaster:
         bounds: The lowest and highest possible value. "auto" infers an end, and None lifts it.
         period, lookback, steps: The cycle's length, the steps that a network reads, and its most
             training steps. Each follows from the data unless given.
+        lyapunov: The largest Lyapunov exponent of chaotic data, in which its valid time is given:
+            per unit of a time column of numbers, and else per step. By default it is estimated.
         seed: The same seed and data give the same forecast.
         time, id, target: Column names, for when they cannot be worked out.
         timezone: The zone whose wall clock the series follow, such as "Europe/Berlin".
@@ -64,6 +67,7 @@ class Forecaster:
         period: int | None = None,
         lookback: int | None = None,
         steps: int | None = None,
+        lyapunov: float | None = None,
         seed: int = 0,
         time: str | None = None,
         id: str | None = None,
@@ -74,7 +78,9 @@ class Forecaster:
         missing: str | float | Sequence[str | float] = (),
         duplicates: Literal["refuse", "mean", "sum", "first", "last"] = "refuse",
     ) -> None:
-        self.choices = Choices.checked(horizon, seed, model, extra, bounds, period, lookback, steps)
+        self.choices = Choices.checked(
+            horizon, seed, model, extra, bounds, period, lookback, steps, lyapunov
+        )
         layout = Layout(
             time=time,
             id=id,
@@ -105,6 +111,11 @@ class Forecaster:
     def history(self) -> Panel:
         """The rows that `predict` forecasts from by default."""
         return self.fitted.history.panel
+
+    @property
+    def predictability(self) -> Predictability | None:
+        """For how long forecasts can be trusted, if the data was found to be deterministic."""
+        return self.fitted.predictability
 
     @runtime.precision("float32")
     def fit(self, df: Table | History) -> Self:

@@ -9,6 +9,9 @@ import numpy as np
 import pandas as pd
 
 from jaxcast import settings, storage
+from jaxcast.chaos.flow import LearnedFlow
+from jaxcast.chaos.predictability import Predictability
+from jaxcast.chaos.recipe import Plan
 from jaxcast.data.calendar import Calendar
 from jaxcast.data.dataset import Scaler
 from jaxcast.data.panel import Panel
@@ -33,6 +36,7 @@ MARKER = "forecaster.json"
 _CLASSES = (
     *(Choices, Fitted, History, Layout, Panel, Calendar, format1.Unchanged),
     *(Calibration, Review, Scaler, Task, Recipe, *STORED_CLASSES),
+    *(LearnedFlow, Plan, Predictability),
 )
 """The only ones that loading builds. Their names and fields are part of the format."""
 

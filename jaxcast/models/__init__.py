@@ -1,11 +1,13 @@
 """The models, one to a file."""
 
 from jaxcast.errors import unknown_name
+from jaxcast.models.analogues import Analogues
 from jaxcast.models.base import ChannelModel, Model
 from jaxcast.models.covariates import WithCovariates
 from jaxcast.models.cyclenet import CycleNet
 from jaxcast.models.differenced import Differenced
 from jaxcast.models.dlinear import DLinear
+from jaxcast.models.echo_state import EchoState
 from jaxcast.models.fern import Fern
 from jaxcast.models.filternet import FilterNet
 from jaxcast.models.gtr import GTR
@@ -21,8 +23,10 @@ from jaxcast.models.timemixer import TimeMixer
 MODELS: dict[str, type[Model]] = {
     "paloma": Paloma,
     "fern": Fern,
+    "analogues": Analogues,
     "cyclenet": CycleNet,
     "dlinear": DLinear,
+    "echo_state": EchoState,
     "filternet": FilterNet,
     "gtr": GTR,
     "itransformer": ITransformer,
@@ -46,10 +50,12 @@ __all__ = [
     "GTR",
     "MODELS",
     "NVAR",
+    "Analogues",
     "ChannelModel",
     "CycleNet",
     "DLinear",
     "Differenced",
+    "EchoState",
     "Fern",
     "FilterNet",
     "ITransformer",

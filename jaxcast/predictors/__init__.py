@@ -2,6 +2,8 @@
 
 from jaxcast.data.panel import Origins, Panel
 from jaxcast.predictors import (
+    along_paths,
+    attractor,
     auto,
     blend,
     bounded,
@@ -16,7 +18,9 @@ from jaxcast.predictors import (
     regression,
     screened,
     smoothers,
+    weights,
 )
+from jaxcast.predictors.attractor import Attractor
 from jaxcast.predictors.base import LocalMethod
 from jaxcast.predictors.counts import SparseCounts
 from jaxcast.predictors.last_year import LastYear
@@ -26,7 +30,7 @@ from jaxcast.predictors.smoothers import Smoothers
 from jaxcast.protocol import Distribution, Method, Predictor
 
 STORED_CLASSES = (
-    *(auto.Auto, blend.FittedBlend, blend.Member, record.Record),
+    *(auto.Auto, blend.FittedBlend, blend.Member, record.Record, weights.Weights),
     *(screened.FittedScreened, bounded.FittedBounded, clock.FittedOnTheClock),
     *(
         counts.FittedUnlessSparse,
@@ -37,10 +41,12 @@ STORED_CLASSES = (
     *(Smoothers, smoothers.FittedSmoothers, LastYear, last_year.FittedLastYear),
     *(Regression, regression.FittedRegression, SparseCounts, counts.FittedSparseCounts),
     *(naive.Naive, naive.FittedNaive, Network, network.FittedNetwork),
+    *(Attractor, attractor.FittedAttractor, along_paths.FittedAlongPaths),
 )
 """Those that a saved forecaster may hold. Their names and fields are part of its format."""
 
 __all__ = [
+    "Attractor",
     "Distribution",
     "LastYear",
     "LocalMethod",

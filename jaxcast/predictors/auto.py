@@ -1,11 +1,16 @@
 """The rules that choose among the methods. No other file decides what joins a blend."""
 
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
 
+from jaxcast.chaos.evidence import FEWEST_ROWS, GAIN, GAIN_BESIDE_CALENDAR, is_deterministic
+from jaxcast.chaos.recipe import MAX_SEEN_CHANNELS
+from jaxcast.chaos.scales import sampled_series
 from jaxcast.data.panel import Panel
+from jaxcast.evaluation.review import MOST_ORIGINS
 from jaxcast.models import (
     MODELS,
     Differenced,
@@ -16,6 +21,8 @@ from jaxcast.models import (
     WithCovariates,
     find_model,
 )
+from jaxcast.predictors.along_paths import AlongPaths
+from jaxcast.predictors.attractor import Attractor
 from jaxcast.predictors.base import fit_inner, shown_periods
 from jaxcast.predictors.blend import Blend
 from jaxcast.predictors.bounded import Bound, Bounded
@@ -51,6 +58,12 @@ _LONGEST_ASSUMED_PERIOD = 700
 """A longer cycle of the calendar is looked for only where the data shows it."""
 _QUARTERLY, _WEEKLY, _DAILY = 4, 50, 400
 """Steps in a year, which tell these kinds of data apart."""
+_SEASON_CYCLES = 6
+"""A cycle that repeats this often can be regressed on."""
+_ATTRACTOR_PRIOR = 20.0
+"""The evidence for determinism already speaks for it."""
+_CHAOS_ORIGINS = 48
+"""Each costs a filter and an ensemble, and few are enough to show so large a gain."""
 _MAX_LOOKBACK = 720
 _PASSES, _FEWEST_WINDOWS, _MOST_WINDOWS = 15, 51_200, 640_000
 
@@ -76,6 +89,7 @@ class Auto:
     low: Bound = "auto"
     high: Bound = "auto"
     extra: tuple[Method, ...] = ()
+    lyapunov: float | None = None
 
     def fit(self, history: Panel, horizon: int, seed: int) -> Trainable:
         return fit_inner(self.choose(history, horizon), history, horizon, seed)
@@ -87,10 +101,13 @@ class Auto:
         method: Method = SparseCounts()
         if self.model != "sparse_counts":
             members, prior = zip(*data.members(), *((m, 1.0) for m in self.extra), strict=True)
-            method = Blend(members, prior, reserve=Smoothers(data.possible_periods))
+            reserve = Smoothers(data.possible_periods)
+            origins = _CHAOS_ORIGINS if data.is_chaotic else MOST_ORIGINS
+            method = Blend(members, prior, reserve, data.is_chaotic, origins)
             if history.covariates.shape[1] and self.model != "seasonal_naive":
                 method = Effects(method, data.effect_period)
-            method = Calibrated(method, period)
+            method = Calibrated(method, period, origins)
+            method = AlongPaths(method) if data.is_chaotic else method
         if self.model == "auto":
             method = UnlessSparse(method, data.possible_periods)
         return Screened(Bounded(OnTheClock(method), self.low, self.high), period)
@@ -134,12 +151,30 @@ class _Data:
     @property
     def effect_period(self) -> int:
         """The longest cycle that repeats many times, as a week does and a year of days does not."""
-        return max([p for p in self.periods if 6 * p <= self.length], default=1)
+        return max([p for p in self.periods if _SEASON_CYCLES * p <= self.length], default=1)
+
+    @cached_property
+    def is_chaotic(self) -> bool:
+        """Whether to learn the flow. It is looked for in a few long series without covariates."""
+        history, given = self.history, self.given
+        if given.model not in ("auto", "fern") or self.has_covariates or (given.period or 1) > 1:
+            return False
+        if len(history) > MAX_SEEN_CHANNELS or self.length - self.horizon < FEWEST_ROWS:
+            return False
+        together = np.ptp(history.starts) == np.ptp(history.stops) == 0
+        periods = {*self.possible_periods, *self.periods} - {1}
+        periods = [period for period in periods if _SEASON_CYCLES * period <= self.length]
+        follows_calendar = set(self.periods) & set(self.calendar.natural_periods)
+        gain = GAIN_BESIDE_CALENDAR if follows_calendar else GAIN
+        return is_deterministic(sampled_series(history.tracks()), periods, bool(together), gain)
 
     def members(self) -> list[tuple[Method, float]]:
         """Each with its prior weight, beside 1 for a smoother."""
         if (model := self.given.model) != "auto":
             return [(member, 1.0) for member in self.named(model)]
+        if self.is_chaotic:
+            climate = [Smoothers(self.possible_periods), self.regressions()[0]]
+            return [(self.attractor(), _ATTRACTOR_PRIOR), *((member, 1.0) for member in climate)]
         members: list[tuple[Method, float]] = [(member, 1.0) for member in self.smoothers()]
         members.append((self.naive(), 0.02))
         if _QUARTERLY <= self.year < _DAILY or self.length > 1.1 * self.year:
@@ -208,7 +243,16 @@ class _Data:
             self.network(differenced, self.long_lookback, long, replace(_ADAM, weight_decay=0.3)),
         ]
 
+    def attractor(self) -> Method:
+        given = self.given
+        exponent = given.lyapunov and given.lyapunov * self.calendar.time_per_step
+        return Attractor(
+            given.steps or Attractor.steps, given.lookback, given.model == "auto", exponent
+        )
+
     def ferns(self) -> list[Method]:
+        if self.is_chaotic:
+            return [self.attractor()]
         members = []
         for lookback, normalize in ((self.short_lookback, False), (self.long_lookback, True)):
             # The intervals come from past errors, so the ellipsoids may be plain.

@@ -11,15 +11,14 @@ from jaxtyping import Float, Int
 
 from jaxcast.data.panel import Origins, Panel
 from jaxcast.errors import JaxcastError, TooFewRowsError
-from jaxcast.evaluation.review import Review, even_sample
+from jaxcast.evaluation.review import MOST_ORIGINS, Review
 from jaxcast.predictors.base import LocalMethod
 from jaxcast.predictors.record import Record, digests
-from jaxcast.predictors.weights import blend_weights
+from jaxcast.predictors.weights import Weights, blend_weights, judged_leads
 from jaxcast.protocol import Distribution, Method, Predictor, Rows, Trainable
 from jaxcast.training.loop import DivergedError
 
 _HELD_OUT_SHARE = 0.2
-_JUDGED_LEADS = 12
 
 logger = logging.getLogger(__name__)
 
@@ -35,14 +34,18 @@ class Blend:
         members: Any methods. One that fails is left out, with a warning.
         prior: Their weights before any evidence. By default they are equal.
         reserve: A local method, for series that no member can forecast.
+        by_lead: Whether the weights depend on the lead time. On ordinary data that only adds noise.
+        origins: The most past origins of a series at which the members are judged.
     """
 
     members: tuple[Method, ...]
     prior: tuple[float, ...] | None = None
     reserve: Method | None = None
+    by_lead: bool = False
+    origins: int = MOST_ORIGINS
 
     def fit(self, history: Panel, horizon: int, seed: int) -> "FittedBlend":
-        review = Review.plan(history, horizon)
+        review = Review.plan(history, horizon, self.origins)
         held_out = max(min(int(_HELD_OUT_SHARE * history.typical_length), review.reach), horizon)
         early = history.until(history.common_stops(held_out) - held_out)
         members = []
@@ -55,10 +58,18 @@ class Blend:
         if not members and self.reserve:
             members = [Member(self.reserve, None, 1.0).fitted(history, horizon, seed)]
         reserve = self.reserve.fit(history, horizon, seed) if self.reserve else None
-        blend = FittedBlend(tuple(members), reserve, review, seed, early.keys, early.stops)
+        blend = FittedBlend(
+            tuple(members), reserve, review, seed, early.keys, early.stops, self.by_lead
+        )
         if not any(member.learns for member in members):
             blend = replace(blend, trained_until=early.starts)
         return blend.trained(history)
+
+
+def _weighted_mean(forecasts: Forecasts, weights: Forecasts) -> Rows:
+    """Over the members that have a forecast."""
+    awake = np.vecdot(~np.isnan(forecasts), weights)
+    return np.vecdot(np.nan_to_num(forecasts), weights) / np.where(awake > 0, awake, np.nan)
 
 
 def is_ours(method: Method) -> bool:
@@ -144,29 +155,30 @@ class FittedBlend:
     trained_keys: pd.Index
     trained_until: Int[np.ndarray, " series"]
     """The members that learn have seen these series up to these steps."""
+    by_lead: bool = False
     held_out: Record | None = None
     """The record from before they did, which alone can judge them at earlier origins."""
     record: Record | None = None
     keys: pd.Index | None = None
-    weights: Float[np.ndarray, "series_and_panel member"] | None = None
-    """For `keys`, and in the last row for any other series."""
+    weights: Weights | None = None
+    """For `keys`, and for any other series."""
 
     def predict(self, history: Panel, origins: Origins) -> Distribution:
         """From before the end of `history`: NaN where most of the weight has seen the truth."""
         assert self.keys is not None and self.weights is not None
         forecasts = self._forecasts(history, origins)
-        weights = self.weights[history.positions_in(self.keys)[origins.series], :, None]
-        awake = (~np.isnan(forecasts) @ weights)[..., 0]
-        median = (np.nan_to_num(forecasts) @ weights)[..., 0] / np.where(awake > 0, awake, np.nan)
+        weights = self.weights.of(history.positions_in(self.keys)[origins.series])
+        median = _weighted_mean(forecasts, weights)
+        disagreement = np.nan_to_num(_weighted_mean(np.abs(forecasts - median[..., None]), weights))
 
         is_learned = self._is_trained_on(history, origins)
         learns = np.array([member.learns for member in self.members])
         absent = np.isnan(forecasts).all(axis=1) & learns
-        median[is_learned & ((absent * weights[..., 0]).sum(axis=1) > 0.5)] = np.nan
+        median[is_learned & ((absent * weights.mean(axis=1)).sum(axis=1) > 0.5)] = np.nan
         if (is_lacking := np.isnan(median).any(axis=1) & ~is_learned).any():
             spare = self._spare_forecasts(history, origins.take(is_lacking))
             median[is_lacking] = np.where(np.isnan(median[is_lacking]), spare, median[is_lacking])
-        return Distribution(median)
+        return Distribution(median, disagreement=disagreement)
 
     def updated(self, history: Panel) -> Self:
         members = [self._restored(member, history).updated(history) for member in self.members]
@@ -179,10 +191,11 @@ class FittedBlend:
         steps = review.steps(history)
         record = Record(history.keys, steps[:, 0], review.stride, forecasts, checksums)
 
-        leads = even_sample(review.horizon, _JUDGED_LEADS)
+        leads = judged_leads(review.horizon)
         truth = history.values_at(np.arange(len(history))[:, None, None], steps[..., None] + leads)
         prior = np.array([member.prior for member in self.members])
-        weights = blend_weights(forecasts[:, :, leads] - truth[..., None], review.evidence, prior)
+        errors = forecasts[:, :, leads] - truth[..., None]
+        weights = blend_weights(errors, review, prior, self.by_lead)
         return replace(blend, record=record, keys=history.keys, weights=weights)
 
     def trained(self, history: Panel) -> Self:
@@ -201,7 +214,7 @@ class FittedBlend:
     def shares(self) -> list[tuple[Member, float]]:
         """Each member with its mean weight over the series, the heaviest first."""
         assert self.weights is not None
-        weights = self.weights[:-1]
+        weights = self.weights.of(np.arange(len(self.weights.by_series) - 1)).mean(axis=1)
         if self.record:  # A local method may have nothing to say yet, such as last year's path.
             is_awake = ~np.isnan(self.record.forecasts[:, 0]).all(axis=1)
             is_awake |= np.array([member.learns for member in self.members])

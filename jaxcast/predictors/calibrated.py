@@ -9,11 +9,14 @@ from jaxtyping import Float
 
 from jaxcast.data.panel import Origins, Panel
 from jaxcast.evaluation.calibration import Calibration, PastErrors, Term, lead_terms
-from jaxcast.evaluation.review import Review
+from jaxcast.evaluation.review import MOST_ORIGINS, Review
 from jaxcast.predictors.base import Around, fit_inner, row_mean
 from jaxcast.protocol import Distribution, Method, Paths, Rows
 
 _LEVEL, _UNREST, _PHASE = Term(0.3, 0.5, 0.3), Term(0.4, 0.3, 0.1), Term(0.0, 0.15, 0.1)
+_DISAGREEMENT = Term(0.3, 0.2, 0.1)
+_USUAL_DISAGREEMENT, _LEAST_DISAGREEMENT = 0.35, 0.15
+"""In units. Members that happen to agree closely are hardly surer than ones that nearly do."""
 _PHASE_HARMONICS = 2
 _RECENT_CYCLES, _RECENT_STEPS, _LONG_FACTOR, _MAX_LONG_STEPS = 4, 12, 5, 1024
 _FEWEST_CHANGES = 3
@@ -29,21 +32,24 @@ class Calibrated:
     Args:
         inner: It must give NaN, or a forecast that had not seen its truth, from any past origin.
         period: The shortest cycle. Errors are measured in changes over it, and vary along it.
+        origins: The most past origins of a series, as in the blend, whose record then has them.
     """
 
     inner: Method
     period: int = 1
+    origins: int = MOST_ORIGINS
 
     def fit(self, history: Panel, horizon: int, seed: int) -> "FittedCalibrated":
         inner = fit_inner(self.inner, history, horizon, seed)
-        review, terms = Review.plan(history, horizon), default_terms(self.period)
+        review, terms = Review.plan(history, horizon, self.origins), default_terms(self.period)
         return FittedCalibrated(inner, review, self.period, terms).refreshed(history)
 
 
 def default_terms(period: int) -> Float[np.ndarray, "term 3"]:
     """Errors grow as a random walk's do, or more slowly beside the changes over a whole cycle."""
     phases = [_PHASE] * (2 * _PHASE_HARMONICS if period > 1 else 0)
-    return np.array([*lead_terms(0.5 if period == 1 else 0.2), _LEVEL, _UNREST, *phases])
+    growth = 0.5 if period == 1 else 0.2
+    return np.array([*lead_terms(growth), _LEVEL, _UNREST, _DISAGREEMENT, *phases])
 
 
 class Windows(NamedTuple):
@@ -74,24 +80,23 @@ class FittedCalibrated(Around):
 
     def predict(self, history: Panel, origins: Origins) -> Distribution:
         assert self.keys is not None and self.calibration is not None
-        median = self.inner.predict(history, origins).median
+        forecast = self.inner.predict(history, origins)
         windows = self._windows(history, origins)
         series = history.positions_in(self.keys)[origins.series]
-        sizes = self.calibration.sizes(series, self._conditions(windows, origins, median))
-        return _Spread(median, windows.unit * sizes, windows.rows, self, history, origins)
+        sizes = self.calibration.sizes(series, self._conditions(windows, origins, forecast))
+        return _Spread(forecast.median, windows.unit * sizes, windows.rows, self, history, origins)
 
     def past_errors(self, history: Panel) -> PastErrors:
         """Of the forecasts that `inner` made from the origins of the review."""
         origins, is_used = self.review.origins(history)
-        forecasts = self.inner.predict(history, origins).median
+        forecast = self.inner.predict(history, origins)
         windows = self._windows(history, origins)
         unit = np.where(windows.unit > 0, windows.unit, np.nan)
-        conditions = self._conditions(windows, origins, forecasts)
+        conditions = self._conditions(windows, origins, forecast)
 
         errors = np.full((*is_used.shape, self.review.horizon), np.nan, np.float32)
-        errors[is_used] = ((history.truth(origins, self.review.horizon) - forecasts) / unit).clip(
-            -1e9, 1e9
-        )
+        truth = history.truth(origins, self.review.horizon)
+        errors[is_used] = ((truth - forecast.median) / unit).clip(-1e9, 1e9)
         placed = np.zeros((*errors.shape, conditions.shape[-1]), np.float32)
         placed[is_used] = conditions
         return PastErrors(errors, self.review.evidence, placed)
@@ -107,13 +112,17 @@ class FittedCalibrated(Around):
         return Windows(*map(np.concatenate, zip(*described, strict=True)))
 
     def _conditions(
-        self, windows: Windows, origins: Origins, forecasts: Rows
+        self, windows: Windows, origins: Origins, forecast: Distribution
     ) -> Float[np.ndarray, "origin horizon condition"]:
         # Measured from the window's lowest value, the level does not depend on where zero lies.
         usual = windows.mean - windows.lowest
-        height = np.maximum(forecasts - windows.lowest, 0) / np.where(usual > 0, usual, np.inf)
+        height = np.maximum(forecast.median - windows.lowest, 0)
+        height = height / np.where(usual > 0, usual, np.inf)
         level = np.log((height + 0.2) / 1.2).clip(max=2) * (usual > 0)
-        conditions = [level, np.broadcast_to(windows.unrest, level.shape)]
+        apart = forecast.disagreement / np.where(windows.unit > 0, windows.unit, np.inf)
+        discord = (apart + _LEAST_DISAGREEMENT) / (_USUAL_DISAGREEMENT + _LEAST_DISAGREEMENT)
+        discord = np.log(discord).clip(max=2.5) * (apart > 1e-9)  # A lone member has none.
+        conditions = [np.broadcast_to(c, level.shape) for c in (level, windows.unrest, discord)]
         if self.period > 1:
             phase = (origins.step[:, None] + np.arange(level.shape[1])) % self.period
             angles = 2 * np.pi * np.arange(self.period) / self.period

@@ -148,22 +148,14 @@ class FittedNetwork:
         return replace(self, variables=progress.best)
 
     def scaled_tracks(self, history: Panel) -> list[Track]:
-        """The series that it knows, each from its first value on, under its own channel id."""
-        channels = history.positions_in(self.keys)
-        tracks = [
-            self.scaler.apply(replace(track.since(first), first_channel=channel))
-            for track, channel, first in zip(
-                history.tracks(), channels.tolist(), history.first_seen.tolist(), strict=True
-            )
-            if channel >= 0 and first < track.stop
-        ]
-        return sorted(tracks, key=lambda track: track.first_channel)
+        return scaled_tracks(history, self.keys, self.scaler)
 
     def training_windows(self, tracks: list[Track]) -> Windows:
         task = self.task
         # A short series lends windows that reach back before its start, to a repeat of its cycle.
         reaches = [min(task.lookback, max(task.period, track.steps // 2, 1)) for track in tracks]
-        origins = [every_origin(t, n, task.horizon) for t, n in zip(tracks, reaches, strict=True)]
+        horizon = self.recipe.rollouts * task.horizon
+        origins = [every_origin(t, n, horizon) for t, n in zip(tracks, reaches, strict=True)]
         if not any(map(len, origins)):
             raise TooFewRowsError(
                 f"too few values for a lookback of {task.lookback} and a horizon of {task.horizon}"
@@ -171,7 +163,7 @@ class FittedNetwork:
         if self.model.mixes_channels:
             self.model.check_grid(len(tracks) == task.channels and share_a_grid(tracks))
             tracks, origins = [stack(tracks)], origins[:1]
-        return make_windows(tracks, task, task.horizon, origins)
+        return make_windows(tracks, task, horizon, origins)
 
     def _forecast_alone(self, history: Panel, channels: np.ndarray, origins: Origins) -> Rows:
         return self._forecast(history, channels, origins.series[:, None], origins.step)[:, 0]
@@ -221,6 +213,19 @@ class FittedNetwork:
             facts += [f"period {task.period}"] * (task.period > 1)
             facts.append(f"{self.recipe.max_epochs * (self.recipe.max_epoch_steps or 0)} steps")
         return ", ".join(facts)
+
+
+def scaled_tracks(history: Panel, keys: pd.Index, scaler: Scaler) -> list[Track]:
+    """The series among `keys`, each from its first value on, under its own channel id."""
+    channels = history.positions_in(keys)
+    tracks = [
+        scaler.apply(replace(track.since(first), first_channel=channel))
+        for track, channel, first in zip(
+            history.tracks(), channels.tolist(), history.first_seen.tolist(), strict=True
+        )
+        if channel >= 0 and first < track.stop
+    ]
+    return sorted(tracks, key=lambda track: track.first_channel)
 
 
 def _split(windows: Windows, held_out: int) -> tuple[Windows, Windows]:

@@ -1,6 +1,6 @@
 """How a model is trained: the settings, and the optimiser and schedule that they describe."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Literal
 
 import numpy as np
@@ -8,7 +8,7 @@ import optax
 from jaxtyping import Float
 
 from jaxcast.losses import LossName
-from jaxcast.settings import Count, NonNegative, Positive, Share
+from jaxcast.settings import OMIT_DEFAULT, Count, NonNegative, Positive, Share
 
 
 @dataclass(frozen=True)
@@ -38,6 +38,8 @@ class Recipe:
     """Stop after this many epochs without a better validation score."""
     max_validation_windows: Count | None = None
     """Validate each epoch on an even sample. Final scores always use every window."""
+    rollouts: Count = field(default=1, metadata=OMIT_DEFAULT)
+    """Train on this many forecasts in a row, each fed back into the window of the next."""
 
 
 def make_optimizer(recipe: Recipe) -> optax.GradientTransformation:

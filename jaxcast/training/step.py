@@ -16,7 +16,7 @@ from jaxcast.errors import JaxcastError
 from jaxcast.losses import point_loss, spread_loss
 from jaxcast.models.base import Model
 from jaxcast.training.recipe import Recipe, make_optimizer
-from jaxcast.types import Task, Variables
+from jaxcast.types import Forecast, Task, Variables, Window
 
 
 class TrainState(struct.PyTreeNode):
@@ -46,6 +46,7 @@ def train_epoch(
     model: Model, recipe: Recipe, windows: Windows, runs: list[tuple[TrainState, EpochPlan]]
 ) -> list[tuple[TrainState, Float[Array, ""]]]:
     """Each run's state after its epoch, and its mean loss. Several runs go at once, under vmap."""
+    assert windows.horizon >= recipe.rollouts * windows.task.horizon
     return _run_epochs(model, _step_settings(recipe), windows.task, windows.tape, runs)
 
 
@@ -62,7 +63,7 @@ def _run_epochs(model: Model, recipe: Recipe, task: Task, tape: Tape, runs: Any)
 
 def _step_settings(recipe: Recipe) -> Recipe:
     """The recipe without what a step ignores, which would only force a new compilation."""
-    used = ("optimizer", "weight_decay", "clip_norm", "loss", "horizon_decay")
+    used = ("optimizer", "weight_decay", "clip_norm", "loss", "horizon_decay", "rollouts")
     return Recipe(**{name: getattr(recipe, name) for name in used})
 
 
@@ -93,15 +94,29 @@ def scan_steps(
     optimizer = make_optimizer(recipe)
 
     def loss_of(params: Any, origins: Array, key: PRNGKeyArray) -> Float[Array, ""]:
-        windows, target = tape.gather(runtime.split_batch(origins), task, task.horizon)
+        steps = recipe.rollouts * task.horizon
+        windows, target = tape.gather(runtime.split_batch(origins), task, steps)
         variables = {**state.variables, "params": params}
-        forecast: Any = jax.vmap(
-            lambda window, key: model.apply(
-                variables, window, True, rngs={"noise": key, "dropout": key}
-            )
-        )(windows, jax.random.split(key, len(origins)))
-        loss = point_loss(forecast.point, target, recipe.loss, recipe.horizon_decay)
-        return loss if forecast.spread is None else loss + spread_loss(forecast, target)
+
+        def forecast_window(window: Window, key: PRNGKeyArray) -> tuple[Forecast, Array]:
+            """The first forecast, and the path of all the rollouts."""
+            covariates, forecasts = window.covariates, []
+            for done in range(0, steps, task.horizon):
+                known = covariates[done : done + task.lookback + task.horizon]
+                own_key = jax.random.fold_in(key, done) if done else key
+                keys = {"noise": own_key, "dropout": own_key}
+                forecast: Any = model.apply(
+                    variables, window.replace(covariates=known), True, rngs=keys
+                )
+                window = window.followed_by(forecast.point)
+                forecasts.append(forecast)
+            return forecasts[0], jnp.hstack([forecast.point for forecast in forecasts])
+
+        first, paths = jax.vmap(forecast_window)(windows, jax.random.split(key, len(origins)))
+        loss = point_loss(paths, target, recipe.loss, recipe.horizon_decay)
+        if first.spread is None:
+            return loss
+        return loss + spread_loss(first, jax.tree.map(lambda x: x[..., : task.horizon], target))
 
     def step(carry: tuple[Any, Any], inputs: tuple[Array, Array, Array]) -> tuple[Any, Array]:
         params, optimizer_state = carry

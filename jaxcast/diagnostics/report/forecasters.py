@@ -91,6 +91,8 @@ def forecaster_page(folder: Path, own: object) -> Page:
         "errors; this is their mean.",
     )
     sections = {"Summary": [summary]}
+    if predictability := forecaster.predictability:
+        lead += f" Forecasts are {predictability}. After that they show the climate."
     try:
         sections["Forecast"] = _forecast_cards(forecaster)
     except JaxcastError as error:
@@ -104,9 +106,9 @@ def forecaster_page(folder: Path, own: object) -> Page:
         tracks = replace(network, scaler=network.scaler.for_covariates_only()).scaled_tracks(
             fitted.blend_history()
         )
-        sections[f"Phase, in {probe.names[channel]}"] = cards + models.phase_cards(
-            probe, tracks, channel
-        )
+        if not predictability:  # A chaotic oscillation keeps no phase.
+            cards += models.phase_cards(probe, tracks, channel)
+            sections[f"Phase, in {probe.names[channel]}"] = cards
         if has_ellipsoids(probe):
             sections["Geometry, on the training rows"] = models.fern_cards(probe)
     return Page(f"Forecaster {folder.resolve().name}", lead, sections)
@@ -126,7 +128,11 @@ def _forecast_cards(forecaster: Forecaster) -> list[Card]:
         Card(
             "Interval width",
             plots.plot_by_lead({MODEL: relative.mean(axis=0)}, "width of the 80% interval"),
-            "Over each series' own mean width. It follows past errors, by lead time, level and "
-            "place in the cycle.",
+            "Over each series' own mean width. It follows "
+            + (
+                "the spread of the rolled-out paths."
+                if forecaster.predictability
+                else "past errors, by lead time, level and place in the cycle."
+            ),
         ),
     ]

@@ -52,12 +52,14 @@ def _summary(run: Run, probe: Probe) -> list[Card]:
         for name, x in metrics.items()
         if isinstance(x, dict)
     ]
-    diverged = metrics["test"].get("diverged")
-    note = (
-        f" {diverged:.1%} of the test forecasts diverged, so they have no score."
-        if diverged
-        else ""
-    )
+    note = ""
+    if never_failed := metrics["test"].get("never_failed"):
+        note += f" {never_failed:.0%} of the test forecasts never did, so EPT is a lower bound."
+    if lyapunov_times := metrics["test"].get("ept_lyapunov"):
+        bound = "at least " if never_failed else ""
+        note += f" The test's EPT is {bound}{lyapunov_times:.2g} Lyapunov times."
+    if diverged := metrics["test"].get("diverged"):
+        note += f" {diverged:.1%} of the test forecasts diverged, so they have no score."
     cost = {
         "model": settings.describe(experiment.model),
         "recipe": settings.describe(experiment.train),
