@@ -21,8 +21,9 @@ grids = []
 for system, (fern, dlinear, patchtst, timemixer) in PUBLISHED.items():
     base = experiment(f"fern_{system}")
     horizons = [336] if system == "lorenz96" else HORIZONS
+    seeds = SEEDS if system == "lorenz63" else SEEDS[:1]
     grids += [
-        Grid("Fern", base, {"horizon": horizons, "seed": SEEDS}, published=fern),
+        Grid("Fern", base, {"horizon": horizons, "seed": seeds}, published=fern),
         nvar_grid("NVAR", base, NVARS),
         Grid("DLinear", baseline("dlinear", base), published=dlinear),
         Grid("PatchTST", baseline("patchtst", base, **COSTLY), published=patchtst),

@@ -119,11 +119,17 @@ def _stored_name(cls: type) -> str:
     return cls.__name__ if cls.__module__.startswith("jaxcast.") else f"custom {cls.__name__}"
 
 
+def _plain(value: Any) -> Any:
+    """Without NumPy's scalars, also among the values of a dictionary."""
+    if isinstance(value, dict):
+        return {name: _plain(item) for name, item in value.items()}
+    return value.item() if getattr(value, "shape", None) == () else value
+
+
 def _convert(owner: type, name: str, value: Any, prefix: str = "") -> Any:
     if dataclasses.is_dataclass(value) or callable(value):
         return value
-    if getattr(value, "shape", None) == ():  # A NumPy scalar.
-        value = value.item()
+    value = _plain(value)
     declared = next(field.type for field in dataclasses.fields(owner) if field.name == name)
     if isinstance(declared, str):
         declared = typing.get_type_hints(owner, include_extras=True)[name]

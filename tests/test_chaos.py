@@ -196,6 +196,29 @@ def test_rows_off_the_attractor_get_a_message_and_a_finite_forecast(fitted, capl
     assert forecast["jaxcast"][0] > 400
 
 
+def test_a_clean_system_gets_nvar_whatever_its_series_and_updates(caplog):
+    """With a short horizon, a late series, and channels that arrive apart."""
+    table = pd.DataFrame(simulate("sprott_f", 2600).values, columns=[*"xyz"])
+    rows = table.assign(late=table["x"][1900:] * 0 + NOISE[1900:2600], ds=range(2600)).melt(
+        "ds", var_name="unique_id", value_name="value"
+    )
+    rows = rows.dropna().rename(columns={"value": "y"})
+    model = Forecaster(10, steps=100, lyapunov=0.02).fit(rows[rows["ds"] < 2300])
+    assert "NVAR" in repr(model)
+    assert model.predictability.lyapunov_times == 0.02 * model.predictability.valid_steps
+
+    new = rows[rows["ds"].between(2300, 2399)]
+    apart = copy.copy(model).update(new[new["unique_id"] == "x"], train=False)
+    apart.predict()
+    assert "lacks most of its latest rows" in caplog.text
+    apart.update(new[new["unique_id"] != "x"], train=False)
+    together = copy.copy(model).update(new, train=False).predict(level=[80])
+    pd.testing.assert_frame_equal(apart.predict(level=[80]), together)
+    for name, forecast in (("", together), ("trained", apart.update(new).predict())):
+        found = forecast[forecast["unique_id"] == "z"]["jaxcast"]
+        np.testing.assert_allclose(found, table["z"][2400:2410], atol=0.05, err_msg=name)
+
+
 def spiral(state, a):
     x, y, z = state
     return jnp.stack([y + z, a * y - x, x**2 - z])

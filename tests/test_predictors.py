@@ -127,9 +127,9 @@ def test_weights_follow_each_series_where_it_has_evidence_and_else_the_panel():
 def test_weights_can_pass_from_one_member_to_another_with_the_lead_time():
     sizes = np.stack([np.geomspace(0.1, 10, 12), np.ones(12)], axis=-1)
     errors, review = RANDOM(0).normal(size=(1, 60, 12, 2)) * sizes, Review(12, 12, 60)
-    first = blend_weights(errors, review, np.ones(2), by_lead=True).of_panel[:, 0]
+    first = blend_weights(errors, review, np.ones(2), by_lead=True).of([-1])[0, :, 0]
     assert first[0] > 0.85 > 0.15 > first[-1]
-    assert np.ptp(blend_weights(errors, review, np.ones(2)).of_panel[:, 0]) == 0
+    assert np.ptp(blend_weights(errors, review, np.ones(2)).of([-1])[0, :, 0]) == 0
 
 
 def test_intervals_are_wider_where_the_members_disagree():

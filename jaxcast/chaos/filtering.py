@@ -138,15 +138,20 @@ def _model_errors(key: PRNGKeyArray, size: Float[Array, "channel 1"], steps: int
 def _corrected(
     members: Members, readings: Float[Array, "channel horizon"], noise: Array, leeway: float
 ) -> Members:
-    """The members, given these readings of their last steps."""
+    """The members, given these readings of their last steps.
+
+    With A the members' departures from their mean, and Y and d those of the members and of the
+    readings in the last steps, in units of the noise, the mean moves by d' Y' (I + Y Y')^-1 A and
+    the departures become (I + Y Y')^-1/2 A. Y Y' is only (member, member).
+    """
     steps, is_seen = readings.shape[1], ~jnp.isnan(readings)
     readings = jnp.nan_to_num(readings)
     mean = members.mean(axis=0)
     anomalies = (members - mean[None]).reshape(MEMBERS, -1)
 
-    precision = is_seen / (noise * (MEMBERS - 1) ** 0.5)
-    expected = ((members - mean[None])[..., -steps:] * precision[None]).reshape(MEMBERS, -1)
-    surprise = ((readings - mean[:, -steps:]) * precision).ravel()
+    weight = is_seen / (noise * (MEMBERS - 1) ** 0.5)
+    expected = ((members - mean[None])[..., -steps:] * weight[None]).reshape(MEMBERS, -1)
+    surprise = ((readings - mean[:, -steps:]) * weight).ravel()
     strengths, axes = jnp.linalg.eigh(expected @ expected.T)
     shrinking = 1 / (1 + jnp.maximum(strengths, 0))
     mixture = axes @ (shrinking * (axes.T @ (expected @ surprise)))

@@ -20,8 +20,12 @@ from jaxcast.evaluation.review import even_sample
 from jaxcast.models import Model
 from jaxcast.types import Task, Variables
 
-_TRUSTS = ((0.1, 3.0), (0.3, 3.0), (1.0, 0.0))
-"""The doubts and leeways to choose among: two filters, and the readings as they are."""
+VALID_ERROR = 0.4
+"""In deviations: the root mean square error over channels at which a forecast has failed."""
+
+_TRUSTS = {(0.1, 3.0): 1.0, (0.3, 3.0): 1.1, (1.0, 0.0): 1.25}
+"""The doubts and leeways to choose among: two filters, and the readings as they are. Each has a
+handicap, since the model that they are tried with goes on to improve, and more so with a filter."""
 _LEAST_NOISE = 1e-6
 """Below this, float32 could not tell the members apart."""
 _JUDGED_ORIGINS = 24
@@ -30,8 +34,8 @@ _SETTLING_ROLLOUTS = 4
 _JITTER = 0.25
 """Of the noise. It is put back on denoised rows, so that the model learns to return to them."""
 _RELEARNING_RATE = 0.5
-_HELD, _LOST = 0.7, 0.9
-"""In deviations. Between these spreads of the paths, the forecast passes to their median."""
+_STILL_HOLDING = 0.06
+"""Once fewer of the paths have stayed with the best guess, it gives way to their median."""
 _EXPONENT_ROLLOUTS, _EXPONENT_BLOCKS = 2_000, 10
 
 Values = Float[np.ndarray, "channel step"]
@@ -46,9 +50,10 @@ class Outlook(NamedTuple):
 
     @property
     def point(self) -> Values:
-        """The best guess while the paths hold together, and the climate's middle after that."""
-        spread = np.maximum.accumulate(np.sqrt(self.paths.var(axis=0).mean(axis=0)))
-        share = np.interp(spread, [_HELD, _LOST], [1, 0])
+        """The best guess for as long as it may well hold, and the climate's middle after that."""
+        is_near = np.square(self.paths - self.best).mean(axis=1) <= VALID_ERROR**2
+        holding = np.cumprod(is_near, axis=-1).mean(axis=0)
+        share = np.minimum(holding / _STILL_HOLDING, 1)
         return share * self.best + (1 - share) * np.median(self.paths, axis=0)
 
 
@@ -80,7 +85,8 @@ class LearnedFlow:
 
         def error(flow: "LearnedFlow") -> float:
             cases = flow.replay(tuning.validation, tuning.judged_steps)
-            return typical_error(np.stack([outlook.best - truth for outlook, truth in cases]))
+            errors = np.stack([outlook.best - truth for outlook, truth in cases])
+            return typical_error(errors) * _TRUSTS[flow.doubt, flow.leeway]
 
         return min([cls(trial.plan, trial.variables, noise, *t) for t in _TRUSTS], key=error)
 
@@ -92,7 +98,9 @@ class LearnedFlow:
         """The next `steps` after `past`, which may have gaps and any length."""
         model, task, variables = self.plan.model, self.task, self._on_device
         trust = self._trust(first_channel, len(past))
-        members = np.asarray(self._assimilate(past, first_channel, seed).members)
+        # Separate series get separate draws.
+        seed = int(np.random.SeedSequence([seed, first_channel]).generate_state(1)[0])
+        members: Any = np.asarray(self._assimilate(past, first_channel, seed).members)
         mean = members.mean(axis=0, keepdims=True)
         members = np.concatenate([mean, mean + np.float32(self.widening) * (members - mean)])
         trust, pieces = trust._replace(doubt=self.widening * trust.doubt), []
@@ -177,15 +185,14 @@ class LearnedFlow:
         if not self.leeway:
             return track.values
         settling = _SETTLING_ROLLOUTS * self.plan.rollout
-        kept = (filtering.FILTERED_ROLLOUTS - _SETTLING_ROLLOUTS) * self.plan.rollout
+        length = filtering.stretch_length(self.task)
+        kept = filtering.FILTERED_ROLLOUTS * self.plan.rollout - settling
         values = track.values.copy()
-        # From the end backwards, so that each stretch overwrites the unsettled start of the next.
-        for stop in range(track.steps, self.plan.lookback, settling - kept):
+        # Stretches overlap, and each overwrites the unsettled end of the one before.
+        for stop in reversed(range(track.steps, 0, settling - kept)):
             filtered = self._assimilate(track.values[:, :stop], track.first_channel, seed=stop)
-            first, last = max(stop - kept, 0), stop if stop == track.steps else stop - settling
-            values[:, first:last] = np.asarray(filtered.values)[:, first - stop :][
-                :, : last - first
-            ]
+            first = max(stop - kept, 0)
+            values[:, first:stop] = np.asarray(filtered.values)[:, length - (stop - first) :]
         is_near_reading = maximum_filter1d(np.isfinite(track.values), 2 * self.plan.rollout + 1)
         return np.where(is_near_reading, values, np.nan)
 

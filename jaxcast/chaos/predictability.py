@@ -6,16 +6,14 @@ from typing import Self
 
 import numpy as np
 
-from jaxcast.chaos.flow import LearnedFlow
+from jaxcast.chaos.flow import VALID_ERROR, LearnedFlow
 from jaxcast.data.dataset import Track
 from jaxcast.evaluation.intervals import path_quantiles
 
-VALID_ERROR = 0.4
-"""In deviations: the root mean square error over channels at which a forecast has failed."""
 _JUDGED_ROLLOUTS = 96
-_WIDENINGS, _WIDENED_ROLLOUTS = (0.6, 1.5, 4.0), 24
+_WIDENINGS, _WIDENED_ROLLOUTS = (0.7, 1.5, 4.0), 24
 _COVERAGE, _SAFE_SHARE = 0.8, 0.9
-_EXPONENT_BIAS = 0.1
+_EXPONENT_BIAS = 0.05
 """As a share: how far the exponent of a learned flow usually lies from its system's."""
 
 
@@ -48,8 +46,14 @@ class Predictability:
         if exponent is None:
             exponent, error = flow.exponent(tracks)
             error = float(np.hypot(error, _EXPONENT_BIAS * exponent))
-        lasted = lasting.sum(), np.sum(lasting >= _SAFE_SHARE), lasting[-1]
-        return cls(unseen_rows(tracks), *map(float, lasted), exponent, error)
+        return cls(
+            rows=unseen_rows(tracks),
+            valid_steps=float(lasting.sum()),
+            safe_steps=float(np.sum(lasting >= _SAFE_SHARE)),
+            never_failed=float(lasting[-1]),
+            exponent=exponent,
+            exponent_error=error,
+        )
 
     @property
     def is_chaotic(self) -> bool:

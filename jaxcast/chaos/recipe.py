@@ -8,6 +8,7 @@ import logging
 import math
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
@@ -17,7 +18,7 @@ from jaxcast.chaos import scales
 from jaxcast.chaos.evidence import inform_each_other
 from jaxcast.data.dataset import Track, share_a_grid, stack
 from jaxcast.data.windows import Windows, every_origin, make_windows
-from jaxcast.errors import TooFewRowsError
+from jaxcast.errors import JaxcastError, TooFewRowsError
 from jaxcast.evaluation.predict import predict
 from jaxcast.models import Model
 from jaxcast.training import Recipe
@@ -102,6 +103,14 @@ class Plan:
         )
         return train(self.model, recipe, windows, seed, start=start).best
 
+    @property
+    def is_possible(self) -> bool:
+        try:
+            self.model.check(self.task(channels=1))
+        except JaxcastError:
+            return False
+        return True
+
     def changed(self, changes: dict[str, Any], free: Collection[str]) -> Self:
         return settings.override(self, {n: x for n, x in changes.items() if n in free})
 
@@ -122,17 +131,31 @@ class Tuning:
     validation: Sequence[Track]
     seed: int = 0
 
+    @cached_property
+    def series(self) -> list[scales.Series]:
+        return scales.sampled_series(self.training)
+
+    @cached_property
+    def swing(self) -> float:
+        return scales.swing(self.series)
+
+    @cached_property
+    def suits_short_memory(self) -> bool:
+        """Whether the last rows may give the state exactly: in a clean flow, or in a map."""
+        return scales.roughness(self.series) < _CLEAN or self.swing < _COARSE_SWING
+
+    def scaled(self, plan: Plan, free: Collection[str] = TUNED) -> Plan:
+        """`plan` with those of its time scales that are in `free` set by the data's."""
+        return plan.changed(_time_scales(self.swing, plan, free), free)
+
     def tune(self, plan: Plan, free: Collection[str] = TUNED) -> Trial:
         """`plan` with the settings in `free` fitted to the data, and its trial if it had one."""
-        series = scales.sampled_series(self.training)
-        swing = scales.swing(series)
-        plan = plan.changed(_time_scales(swing, plan, free), free)
-        together = self._can_see_channels and inform_each_other(series)
-        plan = plan.changed({"model.see_channels": together}, free)
+        together = self._can_see_channels and inform_each_other(self.series)
+        plan = self.scaled(plan, free).changed({"model.see_channels": together}, free)
         best = Trial(plan)
-        for changes in self._alternatives(series, swing):
+        for changes in self._alternatives(plan.lookback):
             other = best.plan.changed(changes, free)
-            if other != best.plan:
+            if other != best.plan and other.is_possible:
                 best = best if best.variables else self.trial(best.plan, _TRIAL_STEPS)
                 best = min(best, self.trial(other, _TRIAL_STEPS), key=lambda trial: trial.error)
         return best
@@ -152,9 +175,8 @@ class Tuning:
 
     @property
     def judged_steps(self) -> int:
-        swing = scales.swing(scales.sampled_series(self.training))
         rows = max(track.steps - track.context for track in self.validation)
-        return max(min(round(_TRIAL_SWINGS * swing), rows // 4), 1)
+        return max(min(round(_TRIAL_SWINGS * self.swing), rows // 4), 1)
 
     @property
     def _can_see_channels(self) -> bool:
@@ -162,15 +184,15 @@ class Tuning:
         is_one_grid = len(tracks) == 1 or share_a_grid(tracks)
         return is_one_grid and 1 < tracks[-1].channel_ids.stop <= MAX_SEEN_CHANNELS
 
-    def _alternatives(self, series: list[scales.Series], swing: float) -> list[dict[str, Any]]:
+    def _alternatives(self, lookback: int) -> list[dict[str, Any]]:
         """Those that the data gives a reason to try. Each is tried on top of the best so far."""
         alternatives: list[dict[str, Any]] = []
-        if scales.roughness(series) < _CLEAN or swing < _COARSE_SWING:
-            fade = max(round(_SHORT_FADE * swing, 1), 1.0)
+        if self.suits_short_memory:
+            fade = max(round(_SHORT_FADE * self.swing, 1), 1.0)
             alternatives.append({"model.components": _SHORT_COMPONENTS, "model.fade": fade})
-            longer = min(round(2 * _ROLLOUT * swing), _LONGEST_ROLLOUT)
+            longer = _rollout(2 * self.swing, lookback)
             alternatives.append({"rollout": longer, "model.patch": min(longer, _LONGEST_PATCH)})
-        if scales.is_spiky(series):
+        if scales.is_spiky(self.series):
             alternatives.append({"model.compress": True})
         return alternatives
 
@@ -181,10 +203,15 @@ def typical_error(errors: np.ndarray) -> float:
     return float(np.exp(np.log(squares + 1e-16).mean() / 2))
 
 
+def _rollout(swing: float, lookback: int) -> int:
+    """No longer than the window, in which the filter corrects it."""
+    return min(max(round(_ROLLOUT * swing), 1), _LONGEST_ROLLOUT, lookback)
+
+
 def _time_scales(swing: float, plan: Plan, free: Collection[str]) -> dict[str, Any]:
     lookback = max(round(_LOOKBACK * swing), _SHORTEST_LOOKBACK)
-    rollout = min(max(round(_ROLLOUT * swing), 1), _LONGEST_ROLLOUT)
     lookback = lookback if "lookback" in free else plan.lookback
+    rollout = _rollout(swing, lookback)
     return {
         "lookback": lookback,
         "rollout": rollout,

@@ -19,7 +19,7 @@ _SPROTT_FLOWS = "Sprott 1994"
 
 def _timed(
     vector_field: VectorField,
-    start: Sequence[float],
+    start: Sequence[float] | np.ndarray,
     parameters: dict[str, float],
     period: float,
     exponent: float,

@@ -1,8 +1,9 @@
 """A differential equation, with the defaults for simulating it."""
 
+import functools
 import hashlib
 import inspect
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Hashable
 from dataclasses import dataclass, field, replace
 from typing import Any, Self
 
@@ -41,7 +42,7 @@ class System:
 
     vector_field: Any
     start: tuple[float, ...]
-    parameters: Mapping[str, float] = field(default_factory=dict)
+    parameters: dict[str, float] = field(default_factory=dict)
     step_size: float = 0.01
     steps: int = 25_000
     burn_in: int = 0
@@ -52,6 +53,7 @@ class System:
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "start", tuple(np.ravel(self.start).astype(float).tolist()))
+        object.__setattr__(self, "parameters", dict(self.parameters))
 
     @property
     def names(self) -> tuple[str, ...]:
@@ -78,7 +80,14 @@ class System:
             raise JaxcastError(f"a delay of {self.delay:g} needs a step size of half that or less")
         arguments = set(inspect.signature(self.vector_field).parameters) - set(self.parameters)
         time_name = next((name for name in _TIME_NAMES if name in arguments), None)
-        flow = Flow(self.vector_field, len(self.start), time_name, self.delay / step_size)
+        # Compilations are kept by the field's hash, which a mutable object lacks.
+        own = self.vector_field
+        flow = Flow(
+            own if isinstance(own, Hashable) else functools.partial(own),
+            len(self.start),
+            time_name,
+            self.delay / step_size,
+        )
         self._check(flow)
         return flow
 

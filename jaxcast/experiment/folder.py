@@ -63,6 +63,10 @@ class RunFolder:
         return experiment.override(self.tuned) if self.tuned else experiment
 
     @property
+    def format_version(self) -> int:
+        return storage.read_json(self.path / MARKER)["jaxcast_format"]
+
+    @property
     def tuned(self) -> dict[str, Any]:
         return self._record().get("tuned", {})
 

@@ -24,10 +24,13 @@ class Problem:
     """In place of the experiment's, for a model that is already trained."""
 
     def __post_init__(self) -> None:
-        self.model.check(self.task)
+        if "model.components" not in self.experiment.tuned:  # Else it is checked once tuned.
+            self.model.check(self.task)
         self.model.check_grid(len(self.dataset.splits["train"][0].values) == self.task.channels)
         for split, tracks in self.dataset.splits.items():
             lookback, horizon = self.task.lookback, self.horizon(split)
+            if split == "validation":  # Each epoch is judged on the steps that it was trained on.
+                horizon = max(horizon, self.horizon("train"))
             if not any(len(every_origin(track, lookback, horizon)) for track in tracks):
                 rows = max(track.steps - track.context for track in tracks)
                 raise JaxcastError(

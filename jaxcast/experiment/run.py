@@ -97,6 +97,7 @@ def _opened(
     if folder.is_started:
         folder.require_same(experiment)
     problem = Problem(experiment, folder.load_dataset(experiment))
+    # A run that has begun keeps its settings, as tuning may end otherwise on another processor.
     source = folder if folder.is_started or tuned_in is None else RunFolder(tuned_in)
     with runtime.precision(experiment.precision):
         tuned = source.tuned if source.is_started else tuned_settings(problem)

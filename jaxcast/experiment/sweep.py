@@ -12,7 +12,7 @@ import jax
 import pandas as pd
 
 from jaxcast import storage
-from jaxcast.data import Dataset, File
+from jaxcast.data import Dataset, File, Simulation
 from jaxcast.data.benchmarks import DataUnavailableError
 from jaxcast.errors import JaxcastError
 from jaxcast.experiment.config import Experiment
@@ -91,7 +91,23 @@ def _check(cells: Sequence[Cell], out: Path, offline: bool) -> dict[str, Outcome
             raise JaxcastError(
                 f"{cell.row} on {experiment.data_name} cannot run: {error}"
             ) from None
+    _require_same_simulations(cells, outcomes, out)
     return outcomes
+
+
+def _require_same_simulations(
+    cells: Sequence[Cell], outcomes: Mapping[str, Outcome], out: Path
+) -> None:
+    """The systems' defaults have changed since format 1, and a table must not mix the two."""
+    simulated = [cell.experiment for cell in cells if isinstance(cell.experiment.data, Simulation)]
+    to_run = [experiment.data for experiment in simulated if experiment.key() not in outcomes]
+    for experiment in simulated:
+        folder = RunFolder(out / "runs" / experiment.key())
+        if experiment.data in to_run and folder.is_finished and folder.format_version == 1:
+            raise JaxcastError(
+                f"{out} holds runs on {experiment.data_name} as jaxcast 0.1.0 simulated it, which "
+                "new runs would not match; choose another folder"
+            )
 
 
 def _load_if_possible(source: Any, offline: bool) -> Dataset | None:

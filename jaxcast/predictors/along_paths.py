@@ -2,12 +2,16 @@
 
 from dataclasses import dataclass
 
+import numpy as np
+
 from jaxcast.data.panel import Origins, Panel
 from jaxcast.predictors.attractor import FittedAttractor
 from jaxcast.predictors.base import Around, fit_inner, layers
 from jaxcast.predictors.blend import FittedBlend
 from jaxcast.predictors.paths import PathsOr
 from jaxcast.protocol import Distribution, Method, Predictor
+
+_LEADING_WEIGHT = 0.5
 
 
 @dataclass(frozen=True)
@@ -26,15 +30,21 @@ class FittedAlongPaths(Around):
         blended = self.inner.predict(history, origins)
         if (attractor := leading_attractor(self)) is None:
             return blended
-        return PathsOr.around(attractor.ensemble(history, origins), blended)
+        blend = layers(self)[-1]
+        weights = blend.weights.of(history.positions_in(blend.keys)[origins.series])[:, 0]
+        place = [member.predictor for member in blend.members].index(attractor)
+        ensemble = attractor.ensemble(history, origins)
+        return PathsOr.around(ensemble, blended, is_wanted=weights[:, place] > _LEADING_WEIGHT)
 
 
 def leading_attractor(predictor: Predictor) -> FittedAttractor | None:
-    """The attractor in a predictor's blend, if it makes most of the first step's forecast."""
+    """The attractor in a predictor's blend, if it makes most of some series' first step."""
     blend = layers(predictor)[-1]
     if not isinstance(blend, FittedBlend) or blend.weights is None:
         return None
-    for member, weight in zip(blend.members, blend.weights.of_panel[0], strict=True):
-        if isinstance(member.predictor, FittedAttractor) and weight > 0.5:
-            return member.predictor
+    series = np.arange(len(blend.weights.by_series) - 1)
+    for number, member in enumerate(blend.members):
+        if isinstance(member.predictor, FittedAttractor):
+            is_leading = blend.weights.of(series)[:, 0, number] > _LEADING_WEIGHT
+            return member.predictor if is_leading.any() else None
     return None

@@ -62,6 +62,8 @@ _SEASON_CYCLES = 6
 """A cycle that repeats this often can be regressed on."""
 _ATTRACTOR_PRIOR = 20.0
 """The evidence for determinism already speaks for it."""
+_LONE_ATTRACTOR_STEPS = 7_500
+"""A step on one series is cheaper, and its hidden state is harder to learn."""
 _CHAOS_ORIGINS = 48
 """Each costs a filter and an ensemble, and few are enough to show so large a gain."""
 _MAX_LOOKBACK = 720
@@ -245,9 +247,10 @@ class _Data:
 
     def attractor(self) -> Method:
         given = self.given
+        usual_steps = _LONE_ATTRACTOR_STEPS if len(self.history) == 1 else Attractor.steps
         exponent = given.lyapunov and given.lyapunov * self.calendar.time_per_step
         return Attractor(
-            given.steps or Attractor.steps, given.lookback, given.model == "auto", exponent
+            given.steps or usual_steps, given.lookback, given.model == "auto", exponent
         )
 
     def ferns(self) -> list[Method]:

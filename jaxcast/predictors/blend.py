@@ -13,7 +13,7 @@ from jaxcast.data.panel import Origins, Panel
 from jaxcast.errors import JaxcastError, TooFewRowsError
 from jaxcast.evaluation.review import MOST_ORIGINS, Review
 from jaxcast.predictors.base import LocalMethod
-from jaxcast.predictors.record import Record, digests
+from jaxcast.predictors.record import Record, digests, joint_digests
 from jaxcast.predictors.weights import Weights, blend_weights, judged_leads
 from jaxcast.protocol import Distribution, Method, Predictor, Rows, Trainable
 from jaxcast.training.loop import DivergedError
@@ -34,19 +34,21 @@ class Blend:
         members: Any methods. One that fails is left out, with a warning.
         prior: Their weights before any evidence. By default they are equal.
         reserve: A local method, for series that no member can forecast.
-        by_lead: Whether the weights depend on the lead time. On ordinary data that only adds noise.
+        for_chaos: Let the weights depend on the lead time, which on other data only adds noise,
+            and hold out enough rows to see how long forecasts last, however short the horizon.
         origins: The most past origins of a series at which the members are judged.
     """
 
     members: tuple[Method, ...]
     prior: tuple[float, ...] | None = None
     reserve: Method | None = None
-    by_lead: bool = False
+    for_chaos: bool = False
     origins: int = MOST_ORIGINS
 
     def fit(self, history: Panel, horizon: int, seed: int) -> "FittedBlend":
         review = Review.plan(history, horizon, self.origins)
-        held_out = max(min(int(_HELD_OUT_SHARE * history.typical_length), review.reach), horizon)
+        share = int(_HELD_OUT_SHARE * history.typical_length)
+        held_out = max(share if self.for_chaos else min(share, review.reach), horizon)
         early = history.until(history.common_stops(held_out) - held_out)
         members = []
         for method, prior in zip(
@@ -59,7 +61,7 @@ class Blend:
             members = [Member(self.reserve, None, 1.0).fitted(history, horizon, seed)]
         reserve = self.reserve.fit(history, horizon, seed) if self.reserve else None
         blend = FittedBlend(
-            tuple(members), reserve, review, seed, early.keys, early.stops, self.by_lead
+            tuple(members), reserve, review, seed, early.keys, early.stops, self.for_chaos
         )
         if not any(member.learns for member in members):
             blend = replace(blend, trained_until=early.starts)
@@ -187,7 +189,7 @@ class FittedBlend:
         forecasts = np.full((*is_used.shape, review.horizon, len(self.members)), np.nan)
         forecasts[is_used] = blend._forecasts(history, origins)
         checksums = np.zeros(is_used.shape, np.uint64)
-        checksums[is_used] = digests(history, origins, review.horizon)
+        checksums[is_used] = blend._digests(history, origins)
         steps = review.steps(history)
         record = Record(history.keys, steps[:, 0], review.stride, forecasts, checksums)
 
@@ -239,7 +241,7 @@ class FittedBlend:
         is_past = origins.step < history.stops[origins.series]
         if self.record and is_past.any():
             is_held, index = self.record.find(history, origins)
-            now = digests(history, origins.take(is_held), horizon)
+            now = self._digests(history, origins.take(is_held))
             is_new[is_held] = (self.record.digests[index] != now) | ~is_past[is_held]
             forecasts[is_held] = self.record.forecasts[index]
             forecasts[is_new] = np.nan
@@ -253,6 +255,10 @@ class FittedBlend:
             rows = is_new & ~is_learned if member.learns else is_new
             forecasts[rows, :, number] = member.forecast(history, origins.take(rows), horizon)
         return forecasts
+
+    def _digests(self, history: Panel, origins: Origins) -> np.ndarray:
+        is_joint = any(getattr(m.predictor, "reads_all_series", False) for m in self.members)
+        return (joint_digests if is_joint else digests)(history, origins, self.review.horizon)
 
     def _is_trained_on(self, history: Panel, origins: Origins) -> np.ndarray:
         """The past origins whose truth the members that learn have seen."""

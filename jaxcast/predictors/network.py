@@ -130,6 +130,10 @@ class FittedNetwork:
             logger.warning("left out %s for %s: it diverged, or lacks a series", self, names)
         return Distribution(rows)
 
+    @property
+    def reads_all_series(self) -> bool:
+        return self.model.mixes_channels
+
     def updated(self, history: Panel) -> Self:
         return self
 
@@ -148,7 +152,16 @@ class FittedNetwork:
         return replace(self, variables=progress.best)
 
     def scaled_tracks(self, history: Panel) -> list[Track]:
-        return scaled_tracks(history, self.keys, self.scaler)
+        """The series that it knows, each from its first value on, under its own channel id."""
+        channels = history.positions_in(self.keys)
+        tracks = [
+            self.scaler.apply(replace(track.since(first), first_channel=channel))
+            for track, channel, first in zip(
+                history.tracks(), channels.tolist(), history.first_seen.tolist(), strict=True
+            )
+            if channel >= 0 and first < track.stop
+        ]
+        return sorted(tracks, key=lambda track: track.first_channel)
 
     def training_windows(self, tracks: list[Track]) -> Windows:
         task = self.task
@@ -213,19 +226,6 @@ class FittedNetwork:
             facts += [f"period {task.period}"] * (task.period > 1)
             facts.append(f"{self.recipe.max_epochs * (self.recipe.max_epoch_steps or 0)} steps")
         return ", ".join(facts)
-
-
-def scaled_tracks(history: Panel, keys: pd.Index, scaler: Scaler) -> list[Track]:
-    """The series among `keys`, each from its first value on, under its own channel id."""
-    channels = history.positions_in(keys)
-    tracks = [
-        scaler.apply(replace(track.since(first), first_channel=channel))
-        for track, channel, first in zip(
-            history.tracks(), channels.tolist(), history.first_seen.tolist(), strict=True
-        )
-        if channel >= 0 and first < track.stop
-    ]
-    return sorted(tracks, key=lambda track: track.first_channel)
 
 
 def _split(windows: Windows, held_out: int) -> tuple[Windows, Windows]:

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
-from jaxtyping import Float
+from jaxtyping import Bool, Float
 from scipy.special import ndtri
 
 from jaxcast.protocol import Distribution, Paths, Rows
@@ -36,7 +36,7 @@ class Ensemble(Distribution):
         knots, values = self._knots()
         position = np.interp(scores, knots, np.arange(len(knots)))
         below = np.minimum(position.astype(int), len(knots) - 2)
-        origin, step = np.indices(self.median.shape, sparse=True)
+        origin, step = np.arange(len(self.median))[:, None], np.arange(self.median.shape[1])
         low, high = values[below, origin, step], values[below + 1, origin, step]
         return low + (position - below) * (high - low)
 
@@ -45,30 +45,35 @@ class Ensemble(Distribution):
         knots, values = self._knots()
         seeds = random.integers(2**31, size=-(-count // (len(knots) - 2))).tolist()
         paths = np.vstack([self.more_paths(seed) for seed in seeds])[:count]
+        # Each stretch between two knots adds its gap in score, as far as a path has climbed it.
         scores = np.full(paths.shape, knots[0])
         for gap, low, high in zip(np.diff(knots), values, values[1:], strict=False):
             scores += gap * np.clip((paths - low) / (high - low + 1e-300), 0, 1)
         return np.nan_to_num(scores)
 
     def _knots(self) -> tuple[np.ndarray, np.ndarray]:
+        """The normal scores of the ordered paths, and their values, around the median."""
         count = len(self.ordered) - 2
         knots = np.r_[-_LAST_SCORE, ndtri(np.arange(1, count + 1) / (count + 1)), _LAST_SCORE]
-        lower, _, upper = np.split(self.ordered, [count // 2 + 1, count // 2 + 2])
+        middle = len(self.ordered) // 2
+        lower, upper = self.ordered[:middle], self.ordered[middle + 1 :]
         parts = np.minimum(lower, self.median), self.median[None], np.maximum(upper, self.median)
         return knots, np.vstack(parts)
 
 
 @dataclass(frozen=True, eq=False)
 class PathsOr(Distribution):
-    """An ensemble, with another distribution for the origins at which it has no paths."""
+    """An ensemble, with another distribution for the origins at which its paths are not used."""
 
     ensemble: Ensemble
     other: Distribution
+    has_paths: Bool[np.ndarray, "origin 1"]
 
     @classmethod
-    def around(cls, ensemble: Ensemble, other: Distribution) -> Self:
+    def around(cls, ensemble: Ensemble, other: Distribution, is_wanted: np.ndarray) -> Self:
         """Both around the median of `other`."""
-        return cls(other.median, replace(ensemble, median=other.median), other)
+        has_paths = is_wanted[:, None] & np.isfinite(ensemble.median[:, :1])
+        return cls(other.median, replace(ensemble, median=other.median), other, has_paths)
 
     def at(self, scores: Paths) -> Paths:
         return self._either(lambda one: one.at(scores))
@@ -77,7 +82,6 @@ class PathsOr(Distribution):
         return self._either(lambda one: one.draw_scores(count, random))
 
     def _either(self, of: Callable[[Distribution], Paths]) -> Paths:
-        has_paths = np.isfinite(self.ensemble.ordered[0])
-        if has_paths.all():
+        if self.has_paths.all():
             return of(self.ensemble)
-        return np.where(has_paths, of(self.ensemble), of(self.other))
+        return np.where(self.has_paths, of(self.ensemble), of(self.other))

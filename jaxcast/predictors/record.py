@@ -42,3 +42,11 @@ def digests(history: Panel, origins: Origins, horizon: int) -> UInt64[np.ndarray
         read = origins.step + horizon * (number > 0) - history.starts[origins.series]
         total = total * _MIXER + sums[first + np.clip(read, 0, length)] - sums[first]
     return total
+
+
+def joint_digests(history: Panel, origins: Origins, horizon: int) -> UInt64[np.ndarray, " origin"]:
+    """As `digests`, of every series: for members whose forecast of one reads the others."""
+    steps, places = np.unique(origins.step, return_inverse=True)
+    series, steps = np.meshgrid(np.arange(len(history)), steps)
+    each = digests(history, Origins(series.ravel(), steps.ravel()), horizon)
+    return each.reshape(series.shape).sum(axis=1)[places]

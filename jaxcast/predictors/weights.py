@@ -39,10 +39,6 @@ class Weights:
         weights = self.by_series[series, None] * self.tilt
         return weights / weights.sum(axis=-1, keepdims=True)
 
-    @property
-    def of_panel(self) -> Float[np.ndarray, "horizon member"]:
-        return self.of(np.array([-1]))[0]
-
 
 def judged_leads(horizon: int) -> Int[np.ndarray, " lead"]:
     return even_sample(horizon, _JUDGED_LEADS)
