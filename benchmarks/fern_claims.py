@@ -1,6 +1,6 @@
 """Do Fern's ellipsoids track its errors, and does its regime score flag a shock?
 
-Usage: python fern_claims.py RUN ..., with runs of fern_lorenz63.py or fern_lorenz63_published.py.
+Usage: python fern_claims.py RUN ..., with runs of the configs fern_lorenz63_*.py.
 """
 
 import sys
