@@ -13,8 +13,10 @@ from scipy.stats import ks_2samp
 
 from jaxcast import Forecaster, JaxcastError
 from jaxcast.chaos import filtering, scales
+from jaxcast.chaos.equations import find_equations
 from jaxcast.chaos.evidence import inform_each_other, is_deterministic
 from jaxcast.chaos.predictability import Predictability, survival, valid_steps
+from jaxcast.chaos.recipe import Plan, Tuning
 from jaxcast.data import Simulation, Track, make_windows
 from jaxcast.diagnostics.report import write_report
 from jaxcast.dynamics import SYSTEMS, System, simulate
@@ -217,6 +219,24 @@ def test_a_clean_system_gets_nvar_whatever_its_series_and_updates(caplog):
     for name, forecast in (("", together), ("trained", apart.update(new).predict())):
         found = forecast[forecast["unique_id"] == "z"]["jaxcast"]
         np.testing.assert_allclose(found, table["z"][2400:2410], atol=0.05, err_msg=name)
+
+
+def test_the_equations_of_a_noisy_polynomial_system_are_found_and_no_others():
+    def flow_of(name, channels):
+        values = np.stack(standardized(simulate(name, 5000, noise=0.02).values))
+        tracks = [Track(row[None], 0, number) for number, row in enumerate(values[:channels])]
+        tuning = Tuning([t.until(4200) for t in tracks], [t.targets_from(4200) for t in tracks])
+        return find_equations(tuning.scaled(Plan(Fern())), tuning), tracks
+
+    assert flow_of("thomas", 3)[0] is None
+    assert flow_of("halvorsen", 2)[0] is None
+    flow, tracks = flow_of("halvorsen", 3)
+    # Standardising keeps a field's divergence, which here is -3a everywhere.
+    system, linear_terms = SYSTEMS["halvorsen"], flow.variables["fitted"]["weights"][1:4]
+    divergence = np.trace(linear_terms) / (system.step_size * system.every)
+    assert divergence == pytest.approx(-3 * 1.27, rel=0.02)
+    clean = np.stack(standardized(simulate("halvorsen", 5000).values))
+    assert np.std(flow.denoised(tracks)[0].values[:, 200:] - clean[:, 200:]) < 0.004
 
 
 def spiral(state, a):

@@ -32,6 +32,7 @@ SMALL = [
     models.Linear(),
     models.NVAR(degree=1, states=2, ridge=1e-4),
     models.PatchTST(patch=8, stride=4, layers=1, feed_forward=16, dropout=0.1),
+    models.PolynomialFlow(degree=1),
     models.SeasonalNaive(),
     models.TimeMixer(width=4, feed_forward=8, blocks=1, halvings=2, span=5),
     models.PalomaPlugin(models.DLinear(span=5), width=8),

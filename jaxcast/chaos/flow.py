@@ -11,13 +11,13 @@ from jaxtyping import Array, Float
 from scipy.ndimage import maximum_filter1d
 
 from jaxcast import runtime
-from jaxcast.chaos import filtering
+from jaxcast.chaos import filtering, scales
 from jaxcast.chaos.filtering import Trust
 from jaxcast.chaos.recipe import Plan, Trial, Tuning, typical_error
 from jaxcast.data.dataset import Track
 from jaxcast.evaluation.predict import predict
 from jaxcast.evaluation.review import even_sample
-from jaxcast.models import Model
+from jaxcast.models import Model, PolynomialFlow
 from jaxcast.types import Task, Variables
 
 VALID_ERROR = 0.4
@@ -26,6 +26,8 @@ VALID_ERROR = 0.4
 _TRUSTS = {(0.1, 3.0): 1.0, (0.3, 3.0): 1.1, (1.0, 0.0): 1.25}
 """The doubts and leeways to choose among: two filters, and the readings as they are. Each has a
 handicap, since the model that they are tried with goes on to improve, and more so with a filter."""
+_EXACT_DOUBT = 0.008
+"""For a model that may have found the equations themselves."""
 _LEAST_NOISE = 1e-6
 """Below this, float32 could not tell the members apart."""
 _JUDGED_ORIGINS = 24
@@ -64,7 +66,7 @@ class LearnedFlow:
     plan: Plan
     variables: Variables
     noise: Float[np.ndarray, " channel"]
-    """The error of a forecast's first step, most of which is the noise of the readings."""
+    """Of the readings or, if they are clean, the error of a forecast's first step."""
     doubt: float
     leeway: float
     widening: float = 1.0
@@ -81,14 +83,20 @@ class LearnedFlow:
         for channel in np.unique(windows.channel_ids[np.isfinite(errors)]):
             # The median size of a Gaussian is 0.6745 deviations.
             noise[channel] = np.nanmedian(errors[windows.channel_ids == channel]) / 0.6745
-        noise = noise.clip(_LEAST_NOISE)
+        # Where noise is most of that error, the rows themselves measure it better.
+        tracks = trial.plan.grouped(tuning.training)
+        rough = np.array([scales.roughness([row]) for track in tracks for row in track.values])
+        noise = np.where((noise / 2 < rough) & (rough < noise), rough, noise)
+        noise = noise.clip(_LEAST_NOISE).astype(np.float32)
+        flows = {cls(trial.plan, trial.variables, noise, *t): h for t, h in _TRUSTS.items()}
+        if isinstance(trial.plan.model, PolynomialFlow):
+            return replace(next(iter(flows)), doubt=_EXACT_DOUBT)
+        return min(flows, key=lambda flow: flows[flow] * flow.error(tuning))
 
-        def error(flow: "LearnedFlow") -> float:
-            cases = flow.replay(tuning.validation, tuning.judged_steps)
-            errors = np.stack([outlook.best - truth for outlook, truth in cases])
-            return typical_error(errors) * _TRUSTS[flow.doubt, flow.leeway]
-
-        return min([cls(trial.plan, trial.variables, noise, *t) for t in _TRUSTS], key=error)
+    def error(self, tuning: Tuning) -> float:
+        """Of its best guesses, on the validation rows."""
+        cases = self.replay(tuning.validation, tuning.judged_steps)
+        return typical_error(np.stack([outlook.best - truth for outlook, truth in cases]))
 
     @property
     def task(self) -> Task:

@@ -103,10 +103,9 @@ class Plan:
         )
         return train(self.model, recipe, windows, seed, start=start).best
 
-    @property
-    def is_possible(self) -> bool:
+    def is_possible(self, channels: int = 1) -> bool:
         try:
-            self.model.check(self.task(channels=1))
+            self.model.check(self.task(channels))
         except JaxcastError:
             return False
         return True
@@ -155,7 +154,7 @@ class Tuning:
         best = Trial(plan)
         for changes in self._alternatives(plan.lookback):
             other = best.plan.changed(changes, free)
-            if other != best.plan and other.is_possible:
+            if other != best.plan and other.is_possible():
                 best = best if best.variables else self.trial(best.plan, _TRIAL_STEPS)
                 best = min(best, self.trial(other, _TRIAL_STEPS), key=lambda trial: trial.error)
         return best

@@ -17,6 +17,7 @@ from jaxcast.models.nvar import NVAR
 from jaxcast.models.paloma import Paloma
 from jaxcast.models.patchtst import PatchTST
 from jaxcast.models.plugin import PalomaPlugin
+from jaxcast.models.polynomial_flow import PolynomialFlow
 from jaxcast.models.seasonal_naive import SeasonalNaive
 from jaxcast.models.timemixer import TimeMixer
 
@@ -33,6 +34,7 @@ MODELS: dict[str, type[Model]] = {
     "linear": Linear,
     "nvar": NVAR,
     "patchtst": PatchTST,
+    "polynomial_flow": PolynomialFlow,
     "seasonal_naive": SeasonalNaive,
     "timemixer": TimeMixer,
 }
@@ -64,6 +66,7 @@ __all__ = [
     "Paloma",
     "PalomaPlugin",
     "PatchTST",
+    "PolynomialFlow",
     "SeasonalNaive",
     "TimeMixer",
     "WithCovariates",

@@ -52,12 +52,7 @@ class NVAR(Model):
     def check(self, task: Task) -> None:
         if self.memory > task.lookback:
             raise JaxcastError(f"NVAR's states span {self.memory} steps, more than the lookback")
-        count = math.comb(task.channels * self.states + self.degree, self.degree)
-        if count > MAX_MONOMIALS:
-            raise JaxcastError(
-                f"NVAR would need {count:,} monomials, and takes at most {MAX_MONOMIALS:,}; "
-                "use fewer channels, states or a lower degree"
-            )
+        check_monomials(task.channels * self.states, self.degree)
 
     @nn.nowrap
     def solve(self, windows: Windows) -> dict[str, Any]:
@@ -74,6 +69,21 @@ class NVAR(Model):
     def _monomials(self, recent: Any, xp: Any) -> Any:
         """From (..., channel, memory) to (..., monomial), with NumPy or jax.numpy as `xp`."""
         states = recent[..., :: -self.spacing].reshape(*recent.shape[:-2], -1)
-        factors = xp.concatenate([xp.ones_like(states[..., :1]), states], axis=-1)
-        choices = itertools.combinations_with_replacement(range(factors.shape[-1]), self.degree)
-        return functools.reduce(operator.mul, [factors[..., n] for n in np.array([*choices]).T])
+        return monomials(states, self.degree, xp)
+
+
+def monomials(variables: Any, degree: int, xp: Any) -> Any:
+    """Every product of up to `degree` entries of the last axis, with NumPy or jax.numpy as `xp`."""
+    factors = xp.concatenate([xp.ones_like(variables[..., :1]), variables], axis=-1)
+    choices = itertools.combinations_with_replacement(range(factors.shape[-1]), degree)
+    return functools.reduce(operator.mul, [factors[..., n] for n in np.array([*choices]).T])
+
+
+def check_monomials(variables: int, degree: int, most: int = MAX_MONOMIALS) -> int:
+    """How many there are, unless that is too many."""
+    if (count := math.comb(variables + degree, degree)) > most:
+        raise JaxcastError(
+            f"this model would need {count:,} monomials, and takes at most {most:,}; "
+            "use fewer channels, states or a lower degree"
+        )
+    return count

@@ -11,13 +11,14 @@ import pandas as pd
 from jaxtyping import Float, Int
 
 from jaxcast.chaos import filtering
+from jaxcast.chaos.equations import find_equations
 from jaxcast.chaos.flow import LearnedFlow
 from jaxcast.chaos.predictability import Predictability, calibrated, unseen_rows
 from jaxcast.chaos.recipe import TUNED, Plan, Trial, Tuning
 from jaxcast.data.dataset import Scaler, Track, share_a_grid
 from jaxcast.data.panel import Origins, Panel
 from jaxcast.errors import JaxcastError
-from jaxcast.models import NVAR, Fern
+from jaxcast.models import NVAR, Fern, PolynomialFlow
 from jaxcast.predictors.network import FittedNetwork
 from jaxcast.predictors.paths import Ensemble
 from jaxcast.protocol import Distribution, Paths, Rows
@@ -47,11 +48,11 @@ class Attractor:
     Args:
         steps: The training steps in all, after the trials that choose the settings.
         lookback: By default it follows from the data.
-        nvar: Whether NVAR may take Fern's place, where it validates better.
+        nvar: Whether NVAR, or a polynomial flow, may take Fern's place where it validates.
         exponent: The largest Lyapunov exponent per step. By default it is estimated.
     """
 
-    steps: int = 5_000
+    steps: int = 4_500
     lookback: int | None = None
     nvar: bool = True
     exponent: float | None = None
@@ -66,13 +67,13 @@ class Attractor:
             [track.targets_from(border) for track, border in zip(tracks, borders, strict=True)],
             seed,
         )
-        flow = LearnedFlow.of_trial(self._best_trial(tuning), tuning)
+        flow = self._learn(tuning)
         fitted = FittedAttractor(
             self, flow, history.keys, scaler, _limits(tracks), history.stops, horizon, seed
         )
         return fitted.relearned(tracks)
 
-    def _best_trial(self, tuning: Tuning) -> Trial:
+    def _learn(self, tuning: Tuning) -> LearnedFlow:
         free = [name for name in TUNED if name != "lookback" or not self.lookback]
         plan = tuning.scaled(Plan(_FERN, lookback=self.lookback or 1), free)
         best, by_error = Trial(plan), operator.attrgetter("error")
@@ -80,13 +81,15 @@ class Attractor:
             for nvar in _NVARS:
                 with contextlib.suppress(JaxcastError):  # It may need too many monomials.
                     best = min(best, tuning.trial(replace(plan, model=nvar), steps=1), key=by_error)
+        elif self.nvar and (equations := find_equations(plan, tuning)):
+            return equations
         if best.error > _BEYOND_FERN:
             tuned = tuning.tune(plan, free)
             fern = tuning.trial(tuned.plan, self.steps // _STAGES, start=tuned.variables)
             best = min(best, fern, key=by_error)
         if not best.variables:
             raise DivergedError("no trial training stayed finite")
-        return best
+        return LearnedFlow.of_trial(best, tuning)
 
     def __str__(self) -> str:
         return "Fern for chaos"
@@ -143,6 +146,10 @@ class FittedAttractor:
 
     def relearned(self, tracks: list[Track]) -> Self:
         flow = self.flow
+        if isinstance(flow.plan.model, PolynomialFlow):  # Its own fit allows for the noise.
+            return replace(
+                self, flow=replace(flow, variables=flow.plan.trained(tracks, 1, self.seed))
+            )
         for stage in range(_STAGES // 2):
             flow = flow.relearned(tracks, self.method.steps // _STAGES, self.seed + stage + 1)
         return replace(self, flow=flow)

@@ -60,7 +60,7 @@ _QUARTERLY, _WEEKLY, _DAILY = 4, 50, 400
 """Steps in a year, which tell these kinds of data apart."""
 _SEASON_CYCLES = 6
 """A cycle that repeats this often can be regressed on."""
-_ATTRACTOR_PRIOR = 20.0
+_ATTRACTOR_PRIOR = 100.0
 """The evidence for determinism already speaks for it."""
 _LONE_ATTRACTOR_STEPS = 7_500
 """A step on one series is cheaper, and its hidden state is harder to learn."""
