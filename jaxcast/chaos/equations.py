@@ -12,6 +12,8 @@ from jaxcast.models import PolynomialFlow
 from jaxcast.models.polynomial_flow import weak_fit
 
 _DEGREES = (2, 3)
+_LONGER = 2
+"""Than Fern's lookback. Over a long stretch, chaos magnifies any error in the equations."""
 _MOST_MISFIT = 2.0
 """In units of the noise. With more, the series are not all the variables of a polynomial field."""
 _GAIN_OF_DEGREE = 0.8
@@ -31,6 +33,8 @@ def find_equations(plan: Plan, tuning: Tuning) -> LearnedFlow | None:
     if not share_a_grid(tuning.training) or scales.is_spiky(tuning.series):
         return None
     noise, channels = scales.roughness(tuning.series), len(tuning.training)
+    longest = max(track.steps - track.context for track in tuning.validation)
+    plan = replace(plan, lookback=max(min(_LONGER * plan.lookback, longest), plan.lookback))
     for degree in _DEGREES:
         plan = replace(plan, model=PolynomialFlow(degree))
         if not plan.is_possible(channels):

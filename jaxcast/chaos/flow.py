@@ -89,14 +89,18 @@ class LearnedFlow:
         noise = np.where((noise / 2 < rough) & (rough < noise), rough, noise)
         noise = noise.clip(_LEAST_NOISE).astype(np.float32)
         flows = {cls(trial.plan, trial.variables, noise, *t): h for t, h in _TRUSTS.items()}
-        if isinstance(trial.plan.model, PolynomialFlow):
-            return replace(next(iter(flows)), doubt=_EXACT_DOUBT)
+        if (first := next(iter(flows))).has_equations:
+            return replace(first, doubt=_EXACT_DOUBT)
         return min(flows, key=lambda flow: flows[flow] * flow.error(tuning))
 
     def error(self, tuning: Tuning) -> float:
         """Of its best guesses, on the validation rows."""
         cases = self.replay(tuning.validation, tuning.judged_steps)
         return typical_error(np.stack([outlook.best - truth for outlook, truth in cases]))
+
+    @property
+    def has_equations(self) -> bool:
+        return isinstance(self.plan.model, PolynomialFlow)
 
     @property
     def task(self) -> Task:
@@ -137,7 +141,7 @@ class LearnedFlow:
             past, truth = track.values[:, :origin], track.values[:, origin : origin + steps]
             truth = np.pad(truth, [(0, 0), (0, steps - truth.shape[1])], constant_values=np.nan)
             if np.isfinite(truth).any():
-                cases.append((self.outlook(past, track.first_channel, steps), truth))
+                cases.append((self.outlook(past, track.first_channel, steps, origin), truth))
         return cases
 
     def relearned(self, tracks: Sequence[Track], steps: int, seed: int) -> Self:

@@ -112,4 +112,6 @@ def calibrated(flow: LearnedFlow, tracks: Sequence[Track]) -> LearnedFlow:
         return np.concatenate(inside).mean()
 
     covered = np.maximum.accumulate([coverage(widening) for widening in _WIDENINGS])
-    return replace(flow, widening=float(np.exp(np.interp(_COVERAGE, covered, np.log(_WIDENINGS)))))
+    widening = float(np.exp(np.interp(_COVERAGE, covered, np.log(_WIDENINGS))))
+    # A filter on the true equations has no width to spare, whatever a few calm rows say.
+    return replace(flow, widening=max(widening, 1.0) if flow.has_equations else widening)

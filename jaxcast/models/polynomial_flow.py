@@ -25,7 +25,7 @@ MAX_WEIGHTS = 300
 _SUBSTEPS = 2
 _WEAK_VALUES, _BUMP_POWER, _SHORTEST_SPAN = 2_000_000, 4, 12
 _SHOT_VALUES, _MOST_STRETCHES = 8_000_000, 192
-_SHOT_SHARES = (0.25, 0.25, 0.5, 0.5, 1, 1, 1, 1)
+_SHOT_SHARES = (0.125, 0.125, 0.25, 0.25, 0.5, 0.5, 0.75, 1, 1, 1)
 """Of each stretch, in each round. Short ones come first, as their errors are nearly linear."""
 _RIDGE, _LARGEST_MOVE, _LARGEST_VALUE = 1e-9, 0.1, 1e3
 
@@ -33,7 +33,10 @@ Weights = Float[Any, "monomial channel"]
 
 
 class PolynomialFlow(Model):
-    """For systems whose every variable is observed. It starts from the window's last row."""
+    """For systems whose every variable is observed. It starts from the window's last row.
+
+    The lookback is the length of the stretches that it is fitted on. A few Lyapunov times is best.
+    """
 
     degree: Count = 2
 
@@ -63,7 +66,7 @@ def weak_fit(windows: Windows, degree: int) -> WeakFit:
     That takes no derivative of the data, so its noise averages out.
     """
     lookback, count = windows.task.lookback, check_monomials(windows.channels, degree)
-    span = min(max(lookback // 3, _SHORTEST_SPAN), lookback)
+    span = min(max(lookback // 6, _SHORTEST_SPAN), lookback)
     windows = windows.at_most(max(_WEAK_VALUES // (span * count), 4 * count))
     is_whole = windows.observed(-span, 0).all(axis=(1, 2))
     states = windows.around(-span, 0)[is_whole].swapaxes(1, 2).astype(float)

@@ -18,7 +18,7 @@ from jaxcast.chaos.recipe import TUNED, Plan, Trial, Tuning
 from jaxcast.data.dataset import Scaler, Track, share_a_grid
 from jaxcast.data.panel import Origins, Panel
 from jaxcast.errors import JaxcastError
-from jaxcast.models import NVAR, Fern, PolynomialFlow
+from jaxcast.models import NVAR, Fern
 from jaxcast.predictors.network import FittedNetwork
 from jaxcast.predictors.paths import Ensemble
 from jaxcast.protocol import Distribution, Paths, Rows
@@ -146,7 +146,7 @@ class FittedAttractor:
 
     def relearned(self, tracks: list[Track]) -> Self:
         flow = self.flow
-        if isinstance(flow.plan.model, PolynomialFlow):  # Its own fit allows for the noise.
+        if flow.has_equations:  # Its own fit allows for the noise.
             return replace(
                 self, flow=replace(flow, variables=flow.plan.trained(tracks, 1, self.seed))
             )
@@ -188,7 +188,7 @@ class FittedAttractor:
             if np.isnan(latest).mean(axis=1).max() > _MOST_GAPS:
                 faults[rows] = "a series that it reads lacks most of its latest rows"
                 continue
-            outlook = self.flow.outlook(past, first, self.horizon, seed)
+            outlook = self.flow.outlook(past, first, self.horizon, seed + abs(step))
             point = outlook.point
             if any(((values < low) | (values > high)).any() for values in (point, latest)):
                 faults[rows] = "its rollout diverged, or began far from all that it has learned"
