@@ -31,20 +31,20 @@ class FittedAlongPaths(Around):
         if (attractor := leading_attractor(self)) is None:
             return blended
         blend = layers(self)[-1]
-        weights = blend.weights.of(history.positions_in(blend.keys)[origins.series])[:, 0]
+        weights = blend.weights.of(history.positions_in(blend.keys)[origins.series]).mean(axis=1)
         place = [member.predictor for member in blend.members].index(attractor)
         ensemble = attractor.ensemble(history, origins)
         return PathsOr.around(ensemble, blended, is_wanted=weights[:, place] > _LEADING_WEIGHT)
 
 
 def leading_attractor(predictor: Predictor) -> FittedAttractor | None:
-    """The attractor in a predictor's blend, if it makes most of some series' first step."""
+    """The attractor in a predictor's blend, if it makes most of some series' forecast."""
     blend = layers(predictor)[-1]
     if not isinstance(blend, FittedBlend) or blend.weights is None:
         return None
     series = np.arange(len(blend.weights.by_series) - 1)
     for number, member in enumerate(blend.members):
         if isinstance(member.predictor, FittedAttractor):
-            is_leading = blend.weights.of(series)[:, 0, number] > _LEADING_WEIGHT
+            is_leading = blend.weights.of(series)[..., number].mean(axis=1) > _LEADING_WEIGHT
             return member.predictor if is_leading.any() else None
     return None
