@@ -153,10 +153,10 @@ def attractor() -> None:
         return float(metrics.sliced_wasserstein(one, other, jax.random.key(0)).mean()) ** 0.5
 
     show("system", "steps", "paths", "other stretches of the truth", "the mean", "exponent", "true")
-    for name in ("halvorsen", "burke_shaw", "duffing"):
+    for name in ("sprott_b", "burke_shaw", "duffing"):
         steps, count = round(100 * record(name, 2)[2]), 4
         noisy, clean, lyapunov_steps = record(name, ROWS + (count + 1) * steps)
-        model = Forecaster(steps).fit(as_table(noisy[:, :ROWS]))
+        model = Forecaster(steps, model="fern").fit(as_table(noisy[:, :ROWS]))
         paths = model.sample(count)["jaxcast"].to_numpy().reshape(count, len(clean), steps)
         truth, *others = np.split(noisy[:, ROWS:], count + 1, axis=1)
         mean, deviation = clean.mean(axis=1)[:, None], clean.std(axis=1)[:, None]

@@ -18,12 +18,16 @@ from jaxcast.chaos.evidence import inform_each_other, is_deterministic
 from jaxcast.chaos.predictability import Predictability, survival, valid_steps
 from jaxcast.chaos.recipe import Plan, Tuning
 from jaxcast.data import Simulation, Track, make_windows
+from jaxcast.data.outliers import wild_rows
+from jaxcast.data.panel import Origins
 from jaxcast.diagnostics.report import write_report
 from jaxcast.dynamics import SYSTEMS, System, simulate
 from jaxcast.evaluation.predict import predict
 from jaxcast.experiment import Experiment, Grid, Run, Sweep, run_sweep
 from jaxcast.models import Analogues, ChannelModel, EchoState, Fern
 from jaxcast.predictors.paths import Ensemble
+from jaxcast.tables.layout import Layout
+from jaxcast.tables.panel import read_panel
 from jaxcast.training import Recipe
 from jaxcast.training.loop import train
 from jaxcast.types import Task
@@ -77,6 +81,13 @@ def test_channels_of_one_system_inform_each_other_and_separate_runs_do_not():
     values = simulate("chen", 12_000, noise=0.02).values
     assert inform_each_other(standardized(values[:4000]))
     assert not inform_each_other(standardized(values[:, 0].reshape(3, -1).T))
+
+
+def test_a_steep_last_row_of_a_smooth_signal_is_not_set_aside():
+    values = simulate("sprott_b", 12_000, noise=0.02).values[:, 1]
+    panel = read_panel(pd.DataFrame({"y": values}), Layout()).panel
+    steepest = np.argsort(np.where(values[1:] > 0, np.diff(values), 0))[:20] + 2
+    assert not wild_rows(panel.before(Origins(0 * steepest, steepest), 0), 1).any()
 
 
 class Growth(ChannelModel):

@@ -23,9 +23,10 @@ from jaxcast.types import Task, Variables
 VALID_ERROR = 0.4
 """In deviations: the root mean square error over channels at which a forecast has failed."""
 
-_TRUSTS = {(0.1, 3.0): 1.0, (0.3, 3.0): 1.1, (1.0, 0.0): 1.25}
-"""The doubts and leeways to choose among: two filters, and the readings as they are. Each has a
-handicap, since the model that they are tried with goes on to improve, and more so with a filter."""
+_DOUBTS, _UNFILTERED_HANDICAP = {0.1: 1.0, 0.3: 1.1}, 1.25
+"""The filters to choose among. Each choice has a handicap on its error, since the model that they
+are tried with goes on to improve, and more so the more it is trusted."""
+_LEEWAY = 3.0
 _EXACT_DOUBT = 0.008
 """For a model that may have found the equations themselves."""
 _LEAST_NOISE = 1e-6
@@ -83,15 +84,20 @@ class LearnedFlow:
         for channel in np.unique(windows.channel_ids[np.isfinite(errors)]):
             # The median size of a Gaussian is 0.6745 deviations.
             noise[channel] = np.nanmedian(errors[windows.channel_ids == channel]) / 0.6745
-        # Where noise is most of that error, the rows themselves measure it better.
         tracks = trial.plan.grouped(tuning.training)
         rough = np.array([scales.roughness([row]) for track in tracks for row in track.values])
-        noise = np.where((noise / 2 < rough) & (rough < noise), rough, noise)
+        # Where noise is most of that error, the rows themselves measure it better.
+        is_noisy = rough > noise / 2
+        noise = np.where(is_noisy, np.minimum(rough, noise), noise)
         noise = noise.clip(_LEAST_NOISE).astype(np.float32)
-        flows = {cls(trial.plan, trial.variables, noise, *t): h for t, h in _TRUSTS.items()}
-        if (first := next(iter(flows))).has_equations:
-            return replace(first, doubt=_EXACT_DOUBT)
-        return min(flows, key=lambda flow: flows[flow] * flow.error(tuning))
+        unfiltered = cls(trial.plan, trial.variables, noise, doubt=1.0, leeway=0.0)
+        if unfiltered.has_equations:
+            return replace(unfiltered, doubt=_EXACT_DOUBT, leeway=_LEEWAY)
+        if is_noisy.mean() < 0.5:  # A filter would put the model's errors in place of the signal.
+            return unfiltered
+        handicaps = {replace(unfiltered, doubt=d, leeway=_LEEWAY): h for d, h in _DOUBTS.items()}
+        handicaps[unfiltered] = _UNFILTERED_HANDICAP
+        return min(handicaps, key=lambda flow: handicaps[flow] * flow.error(tuning))
 
     def error(self, tuning: Tuning) -> float:
         """Of its best guesses, on the validation rows."""

@@ -73,6 +73,7 @@ def _lone_peaks(panel: Panel, values: Rows, period: int) -> Bool[np.ndarray, " r
         stays = (alike >= _FEWEST_ALIKE) & is_common
         stays |= _recurs_by_calendar(panel, peaks, rows, period)
         stays |= _has_odd_covariate(panel, rows) & (size[rows] < _ABSURD)
+        stays |= is_last[rows] & _continues_a_move(panel, peaks, rows)
         # Before a second cycle, a peak of moderate height has had no chance to recur.
         is_young = panel.lengths[series[rows]] < 2 * panel.calendar.usual_period
         stays |= is_young & (peaks[rows] > 0) & (values[rows] < _MODERATE * (values - peaks)[rows])
@@ -131,6 +132,13 @@ def _count_alike(panel: Panel, peaks: Rows, rows: np.ndarray) -> np.ndarray:
     ordered = np.sort(keys)
     larger = np.searchsorted(ordered, keys[rows] - np.log(_ALIKE))
     return panel.offsets[panel.row_series[rows] + 1] - larger - 1
+
+
+def _continues_a_move(panel: Panel, peaks: Rows, rows: np.ndarray) -> np.ndarray:
+    """Whether the two steps before each row already went its way, the later at half its size."""
+    steps = panel.row_steps[rows, None] + np.arange(-3, 0)
+    earlier, later = np.diff(panel.values_at(panel.row_series[rows, None], steps)).T / peaks[rows]
+    return (earlier > 0) & (later > 0.5)
 
 
 def _recurs_by_calendar(panel: Panel, peaks: Rows, rows: np.ndarray, period: int) -> np.ndarray:
