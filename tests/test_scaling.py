@@ -152,9 +152,10 @@ def test_bfloat16_is_recorded_and_close(alone, tmp_path):
 def test_the_integrator_lowers_for_accelerators(name):
     system = SYSTEMS[name]
     parameters = {key: np.full(4, value, np.float32) for key, value in system.parameters.items()}
-    run = jax.jit(lambda start: integrate(system.vector_field, start, parameters, 0.01, 10, 2))
+    flow = system.flow(system.step_size)
+    run = jax.jit(lambda start: integrate(flow, start, parameters, system.step_size, 0, 10, 2))
     lowered = jax.export.export(run, platforms=["cuda", "tpu"])(
-        np.ones((len(system.start), 4), np.float32)
+        np.ones((flow.remembered * flow.size, 4), np.float32)
     )
     assert lowered.out_avals[1].shape == (10, len(system.start), 4)
 
