@@ -2,11 +2,15 @@
 
 import contextlib
 import functools
+import glob
 import hashlib
 import importlib.metadata
 import os
 import platform
+import re
+import warnings
 from collections.abc import Callable, Iterator
+from pathlib import Path
 from typing import Any, Literal, TypeVar, cast
 
 import jax
@@ -110,6 +114,16 @@ def enable_compilation_cache() -> None:
         return  # A read-only home costs speed only.
     jax.config.update("jax_compilation_cache_dir", str(folder))
     jax.config.update("jax_persistent_cache_min_compile_time_secs", 0)
+    warnings.showwarning = functools.partial(_drop_damaged_programs, folder, warnings.showwarning)
+
+
+def _drop_damaged_programs(folder: Path, show: Callable, message: object, *where: Any) -> None:
+    """JAX warns of a cache entry that it cannot read, and replaces it only once it is gone."""
+    damaged = re.match(r"Error reading persistent compilation cache entry for '(.+?)'", str(message))
+    if damaged is None:
+        return show(message, *where)
+    for entry in folder.glob(f"{glob.escape(damaged[1])}-*"):
+        entry.unlink(missing_ok=True)
 
 
 def describe_environment() -> dict[str, Any]:

@@ -4,7 +4,8 @@ import contextlib
 import json
 import math
 import os
-from collections.abc import Iterator
+import tempfile
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -20,12 +21,32 @@ def check_folder(folder: Path, marker: str, kind: str) -> None:
     """Refuse a folder that is not new, empty, or already the holder of the file `marker`."""
     if folder.exists() and not folder.is_dir():
         raise JaxcastError(f"{folder} is a file; choose a new or empty folder for the {kind}")
+    _check_writable(folder / marker if folder.exists() else folder)
     foreign = [path for path in folder.glob("*") if not path.name.endswith((_LOCK, _PARTIAL))]
     if foreign and not _is_ours(folder / marker):
         raise JaxcastError(
             f"{folder} holds {foreign[0].name} and is not a jaxcast {kind}; "
             "choose a new or empty folder"
         )
+
+
+def check_file(path: Path, suffixes: Sequence[str]) -> None:
+    """Refuse a file that could not be written, before any work is done for it."""
+    if path.is_dir():
+        raise JaxcastError(f"{path} is a folder, and a file is needed")
+    if path.suffix.lower() not in suffixes:
+        raise JaxcastError(f"{path} must end in one of {', '.join(suffixes)}")
+    _check_writable(path)
+
+
+def _check_writable(path: Path) -> None:
+    """By trying it in the nearest folder that exists, as permissions do not tell the whole story."""
+    folder = next(parent for parent in path.absolute().parents if parent.exists())
+    try:
+        with tempfile.NamedTemporaryFile(dir=folder, prefix=f".{path.name}", suffix=_PARTIAL):
+            pass
+    except OSError as error:
+        raise JaxcastError(f"cannot write {path}: {error.strerror or error}") from None
 
 
 @contextlib.contextmanager

@@ -8,7 +8,17 @@ from jaxcast.experiment.config import Experiment, find_config, run_config
 from jaxcast.tables.layout import Layout
 
 READING = tuple(vars(Layout()))
-CHOOSING = ("horizon", "model", "period", "lookback", "steps", "lyapunov", "seed", "bounds")
+CHOOSING = (
+    "horizon",
+    "model",
+    "period",
+    "lookback",
+    "steps",
+    "lyapunov",
+    "seed",
+    "bounds",
+    "holidays",
+)
 
 
 def given(arguments: Namespace, names: tuple[str, ...]) -> dict[str, Any]:

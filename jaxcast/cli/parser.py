@@ -38,6 +38,20 @@ def make_parser() -> tuple[Parser, dict[str, Parser]]:
         "--out", type=Path, metavar="FILE", help="default: CSV on standard output"
     )
     forecast.add_argument("--plot", type=Path, metavar="FILE", help=".png, .pdf or .svg")
+    _add_series(forecast)
+    forecast.add_argument(
+        "--explain", type=Path, metavar="FILE",
+        help="write the level, seasons, holidays and covariates that sum to the forecast",
+    )  # fmt: skip
+    forecast.add_argument(
+        "--total-by", nargs="*", action="extend", metavar="COL",
+        help="give totals for each value of these id columns; with none, of all series",
+    )  # fmt: skip
+    forecast.add_argument(
+        "--total-over",
+        metavar="UNIT",
+        help="give totals by day, week, month, quarter, year or horizon",
+    )
     forecast.add_argument("--save", type=Path, metavar="DIR", help="keep the fitted model")
     forecast.add_argument(
         "--load", type=Path, metavar="DIR",
@@ -52,6 +66,7 @@ def make_parser() -> tuple[Parser, dict[str, Parser]]:
         "--refit", type=count, nargs="?", const=1, default=0, metavar="N",
         help="fit again before every window, or every Nth",
     )  # fmt: skip
+    _add_series(backtest)
     backtest.add_argument("--out", type=Path, metavar="DIR", help="for the tables and a plot")
 
     train = command(
@@ -81,6 +96,7 @@ def make_parser() -> tuple[Parser, dict[str, Parser]]:
 
     report = command("report", "Write report.html for a run, backtest, saved model or sweep.")
     _add_run(report)
+    _add_series(report)
     report.add_argument("--figures", choices=("pdf", "png", "svg"), help="also save each figure")
 
     sweep = command(
@@ -125,10 +141,15 @@ def _add_table(parser: Parser, horizon_required: bool) -> None:
     parser.add_argument("--level", type=float, **many, help="intervals; default 80 95")
     parser.add_argument("--quantiles", type=float, **many, metavar="Q", help="such as 0.1 0.9")
     parser.add_argument("--mean", action="store_true", help="add the mean, which can be summed")
+    parser.add_argument("--holidays", metavar="REGION", help="a country, such as US or ES-MD")
 
     reading = parser.add_argument_group("reading, where the file does not settle it")
-    reading.add_argument("--time", metavar="COL")
-    reading.add_argument("--id", metavar="COL", help="names each row's series")
+    reading.add_argument("--time", action="append", metavar="COL", help="again for a second part")
+    ids = reading.add_mutually_exclusive_group()
+    ids.add_argument("--id", **many, metavar="COL", help="the columns that name each row's series")
+    ids.add_argument(
+        "--no-id", dest="id", action="store_const", const=False, help="the table has no id column"
+    )
     reading.add_argument("--target", **many, metavar="COL")
     reading.add_argument("--known", **many, metavar="COL", help="covariates known in advance")
     reading.add_argument("--timezone", metavar="ZONE", help="such as Europe/Berlin")
@@ -136,6 +157,7 @@ def _add_table(parser: Parser, horizon_required: bool) -> None:
     reading.add_argument("--decimal", choices=(".", ","), metavar="MARK", help=". or ,")
     reading.add_argument("--missing", **many, metavar="V", help="values that mean no reading")
     reading.add_argument("--duplicates", choices=("mean", "sum", "first", "last"))
+    reading.add_argument("--absent", choices=("unknown", "zero"), help="a step without a value is")
     reading.add_argument("--encoding", help="if not UTF-8, UTF-16 or Windows-1252")
 
     choosing = parser.add_argument_group("choices, otherwise made from the data")
@@ -152,6 +174,13 @@ def _add_table(parser: Parser, horizon_required: bool) -> None:
     )  # fmt: skip
     choosing.add_argument("--seed", type=int)
     _add_own_model(choosing)
+
+
+def _add_series(parser: Parser) -> None:
+    parser.add_argument(
+        "--series", nargs="+", action="extend", metavar="NAME",
+        help="the series to draw, by unique_id; default: the largest",
+    )  # fmt: skip
 
 
 def _add_run(parser: Parser) -> None:

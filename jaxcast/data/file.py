@@ -17,7 +17,7 @@ from jaxcast.errors import JaxcastError
 from jaxcast.settings import OMIT_DEFAULT, Count, Positive, Share
 from jaxcast.tables.layout import Layout
 
-_READING_FLAG = "--(time|id|target|known|date-format|decimal|missing|duplicates|encoding)"
+_READING_FLAG = "--(time|id|target|known|date-format|decimal|missing|duplicates|absent|encoding)"
 
 
 @dataclass(frozen=True)
@@ -49,7 +49,8 @@ class File(Layout):
             panel = read_panel(read_table(self.path, self.encoding), self).panel
         except JaxcastError as error:
             # The reader's advice names the flags of `jaxcast forecast`, which are settings here.
-            raise JaxcastError(re.sub(_READING_FLAG, r"--data.\1", str(error))) from None
+            advice = re.sub(_READING_FLAG, r"--data.\1", str(error))
+            raise JaxcastError(advice.replace("--no-id", "File(id=())")) from None
         tracks = panel.on_clock().tracks()
         start, stop = min(track.start for track in tracks), max(track.stop for track in tracks)
         shares = borders_by_share(stop - start, self.train_share, self.test_share)

@@ -19,7 +19,7 @@ _GLITCH, _GLITCH_SHARE = 50.0, 0.01
 _MODERATE = 3.0
 """Times the neighbouring values."""
 _ABSURD = 1000.0
-"""No covariate explains a peak this large."""
+"""No holiday or covariate explains a peak this large."""
 _ALIKE, _FEWEST_ALIKE = 3.0, 3
 """A peak recurs if this many others come within this factor of it."""
 _ODD_DEVIATIONS = 1.99
@@ -35,23 +35,27 @@ def is_far_outside(values: np.ndarray, lowest: np.ndarray, highest: np.ndarray) 
     return (values < lowest - margin) | (values > highest + margin)
 
 
-def wild_rows(panel: Panel, period: int) -> Bool[np.ndarray, " row"]:
+def wild_rows(
+    panel: Panel, period: int, is_holiday: np.ndarray | bool = False
+) -> Bool[np.ndarray, " row"]:
     """Rows far from both neighbours and from the cycle before, that nothing accounts for.
 
     A jump is no such row once the next confirms it, nor is a peak that recurs, by the calendar or
-    often, nor one at which a covariate stands out too.
+    often, nor one on a holiday or at which a covariate stands out too.
     """
-    is_wild = _is_code(panel)
-    found = _lone_peaks(panel, np.where(is_wild, np.nan, panel.values), period)
+    is_wild, is_holiday = _is_code(panel), np.broadcast_to(is_holiday, panel.values.shape)
+    found = _lone_peaks(panel, np.where(is_wild, np.nan, panel.values), period, is_holiday)
     if found.any():
         # A row at either end has one neighbour, so it is judged again without the wild ones.
         is_inner = panel.row_steps > panel.first_seen[panel.row_series]
         is_wild |= found & is_inner & (panel.row_steps < panel.last_seen[panel.row_series])
-        found = _lone_peaks(panel, np.where(is_wild, np.nan, panel.values), period)
+        found = _lone_peaks(panel, np.where(is_wild, np.nan, panel.values), period, is_holiday)
     return is_wild | found
 
 
-def _lone_peaks(panel: Panel, values: Rows, period: int) -> Bool[np.ndarray, " row"]:
+def _lone_peaks(
+    panel: Panel, values: Rows, period: int, is_holiday: np.ndarray
+) -> Bool[np.ndarray, " row"]:
     series, is_wild = panel.row_series, np.zeros(len(values), bool)
     peaks, step = _peaks(panel, values), _usual_step(panel, values)
     if np.isnan(step).any():
@@ -72,7 +76,7 @@ def _lone_peaks(panel: Panel, values: Rows, period: int) -> Bool[np.ndarray, " r
         is_common = (size[rows] < _GLITCH) | (alike > _GLITCH_SHARE * panel.lengths[series[rows]])
         stays = (alike >= _FEWEST_ALIKE) & is_common
         stays |= _recurs_by_calendar(panel, peaks, rows, period)
-        stays |= _has_odd_covariate(panel, rows) & (size[rows] < _ABSURD)
+        stays |= (is_holiday[rows] | _has_odd_covariate(panel, rows)) & (size[rows] < _ABSURD)
         stays |= is_last[rows] & _continues_a_move(panel, peaks, rows)
         # Before a second cycle, a peak of moderate height has had no chance to recur.
         is_young = panel.lengths[series[rows]] < 2 * panel.calendar.usual_period

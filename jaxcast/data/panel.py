@@ -170,6 +170,13 @@ class Panel:
         covariates = self.covariates_at(source, steps)
         return replace(part, stops=stops, values=values, covariates=covariates)
 
+    def extended(self, ends: np.ndarray) -> "Panel":
+        """With rows up to `ends`, which are blank where it had none."""
+        longer = Panel.blank(self.names, self.calendar, self.starts, ends, 0)
+        places = longer.row_series, longer.row_steps
+        values, covariates = self.values_at(*places), self.covariates_at(*places)
+        return replace(longer, stops=self.stops, values=values, covariates=covariates)
+
     def take(self, which: np.ndarray) -> "Panel":
         """Whole series, by their positions or by a mask."""
         series = np.arange(len(self))[which]
@@ -212,7 +219,7 @@ class Panel:
     def on_clock(self) -> "Panel":
         """In steps of the wall clock: the hour that spring skips is a gap, autumn's counts once."""
         calendar = self.calendar
-        if not calendar.slack:
+        if not calendar.clock_change:
             return self
         starts, stops = calendar.clock(self.starts), calendar.clock_after(self.stops)
         stops = np.maximum(stops, starts)
@@ -235,5 +242,5 @@ class Panel:
         Series that mostly end at unrelated times, or have only an index, each keep their own end.
         """
         latest = self.stops.max()
-        is_shared = self.calendar.kind != "number" and np.mean(self.stops > latest - reach) >= 0.5
+        is_shared = self.calendar.has_dates and np.mean(self.stops > latest - reach) >= 0.5
         return np.full(len(self), latest) if is_shared else self.stops

@@ -17,7 +17,7 @@ MARKER = "backtest.json"
 @dataclass(frozen=True)
 class Backtest:
     forecasts: pd.DataFrame
-    """unique_id, ds, cutoff, y, and each model's columns."""
+    """unique_id, the id columns if there are several, ds, cutoff, y, and each model's columns."""
     naive_errors: pd.Series
     """By series, MASE's denominator: the in-sample error of repeating the day or cycle."""
     horizon: int
@@ -27,9 +27,8 @@ class Backtest:
         folder = Path(path)
         with storage.claim_folder(folder, MARKER, "backtest"):
             errors = {str(name): error for name, error in self.naive_errors.items()}
-            storage.write_marker(
-                folder / MARKER, FORMAT_VERSION, {"naive_errors": errors, "horizon": self.horizon}
-            )
+            record = {"naive_errors": errors, "horizon": self.horizon}
+            storage.write_marker(folder / MARKER, FORMAT_VERSION, record)
             write_table(self.forecasts, folder / "forecasts.csv")
             write_table(self.scores(["unique_id", "cutoff"]), folder / "windows.csv")
             write_table(self.scores().reset_index(), folder / "scores.csv")
@@ -38,7 +37,9 @@ class Backtest:
     def load(cls, path: str | Path) -> Self:
         """Names come back as text, and times as the local wall clock showed them."""
         record = storage.read_marker(Path(path, MARKER), FORMAT_VERSION, "backtest")
-        rows = pd.read_csv(Path(path, "forecasts.csv"), converters={"unique_id": unescape_formula})
+        headings = list(pd.read_csv(file := Path(path, "forecasts.csv"), nrows=0))
+        as_names = dict.fromkeys(headings[: headings.index("ds")], unescape_formula)
+        rows = pd.read_csv(file, converters=as_names).rename(columns=unescape_formula)
         for name in rows[["ds", "cutoff"]].select_dtypes(exclude="number"):
             local = rows[name].str.replace(r"[+-]\d\d:\d\d$", "", regex=True)
             rows[name] = pd.to_datetime(local, format="ISO8601")

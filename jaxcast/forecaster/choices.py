@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from typing import Any, Literal, Self
 
 from jaxcast import settings
+from jaxcast.data.holidays import checked_region
 from jaxcast.errors import JaxcastError, unknown_name
 from jaxcast.models import Model
 from jaxcast.predictors.auto import NAMES, Auto
@@ -46,6 +47,7 @@ class Choices:
         lookback: int | None,
         steps: int | None,
         lyapunov: float | None,
+        holidays: str | None,
     ) -> Self:
         """From the arguments of `Forecaster`."""
         if not isinstance(model, Model) and model not in NAMES:
@@ -69,9 +71,11 @@ class Choices:
         if extra and model == "sparse_counts":
             raise JaxcastError("sparse_counts has no blend for extra methods to join")
         low, high = read_bounds(bounds)
+        region = None if holidays is None else checked_region(holidays)
         method = Auto(
-            model, sizes.period, sizes.lookback, sizes.steps, low, high, extra, sizes.lyapunov
-        )
+            model, sizes.period, sizes.lookback, sizes.steps, low, high, extra, sizes.lyapunov,
+            region,
+        )  # fmt: skip
         return cls(sizes.horizon, sizes.seed, method)
 
 

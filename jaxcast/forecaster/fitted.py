@@ -18,7 +18,7 @@ from jaxcast.predictors.base import layers
 from jaxcast.predictors.blend import FittedBlend, Member
 from jaxcast.predictors.counts import FittedUnlessSparse, SparseCounts, is_sparse
 from jaxcast.predictors.network import FittedNetwork
-from jaxcast.predictors.screened import FittedScreened
+from jaxcast.predictors.screened import FittedScreened, before_launch, screen
 from jaxcast.protocol import Trainable
 from jaxcast.tables.layout import Layout
 
@@ -72,6 +72,18 @@ class Fitted:
         for layer in layers(self.predictor)[:-1]:
             panel = layer.view(panel)
         return panel
+
+    def ordinary_history(self, panel: Panel) -> Panel:
+        """As `blend_history`, of any rows, and with the sparse series too."""
+        for layer in layers(self.predictor)[:-1]:
+            panel = panel if isinstance(layer, FittedUnlessSparse) else layer.view(panel)
+        return panel
+
+    def set_aside(self, panel: Panel) -> np.ndarray:
+        """Which rows are wild values, and count as gaps."""
+        screened = next(p for p in layers(self.predictor) if isinstance(p, FittedScreened))
+        kept = screen(panel, screened.period, screened.holidays).values
+        return np.isnan(kept) & ~np.isnan(panel.values) & ~before_launch(panel)
 
     def rows_for(self, table: pd.DataFrame, layout: Layout) -> History:
         """The series that a forecast from `table` starts from."""

@@ -9,6 +9,7 @@ import pandas as pd
 from jaxcast import settings
 from jaxcast.data.calendar import Calendar
 from jaxcast.data.dataset import Scaler
+from jaxcast.data.grids import Counts, Durations, Months, OpenTimes
 from jaxcast.data.panel import Origins, Panel
 from jaxcast.evaluation.calibration import Calibration, PastErrors, lead_terms
 from jaxcast.evaluation.frames import MODEL
@@ -27,7 +28,8 @@ from jaxcast.predictors.screened import FittedScreened, screen
 from jaxcast.predictors.smoothers import Smoothers
 from jaxcast.predictors.weights import Weights
 from jaxcast.protocol import Distribution
-from jaxcast.tables.layout import Layout
+from jaxcast.tables.layout import Covariate, Habits, Layout
+from jaxcast.tables.panel import TARGET
 from jaxcast.training import Recipe
 from jaxcast.types import Task
 
@@ -80,7 +82,7 @@ def _history(arrays: dict[str, Any], facts: dict[str, Any], horizon: int) -> His
     layout = settings.decode(facts["layout"], [Layout])
     starts, lengths = arrays["spans"].T
     covered = arrays.get("covered", lengths)
-    names, calendar = pd.Index(facts["names"]), Calendar(**facts["calendar"])
+    names, calendar = pd.Index(facts["names"]), _calendar(**facts["calendar"])
     ends = starts + np.maximum(lengths, covered)
     panel = Panel.blank(names, calendar, starts, ends, len(layout.known))
     age = panel.row_steps - starts[panel.row_series]
@@ -89,7 +91,23 @@ def _history(arrays: dict[str, Any], facts: dict[str, Any], horizon: int) -> His
         panel.covariates[age < covered[panel.row_series]] = arrays["covariates"]
     owners = pd.Index(facts["owners"], dtype=object)
     panel = replace(panel, stops=starts + lengths)
-    return History(panel, owners, facts["has_times"], None, layout, horizon, len(names))
+    labels = {layout.id: pd.Index(facts["owners"])} if layout.id else {}
+    if labels and len(layout.target) > 1:
+        pairs = zip(names, owners, strict=True)
+        labels[TARGET] = pd.Index([name.removeprefix(f"{owner}/") for name, owner in pairs])
+    habits = Habits(covariates=tuple(map(Covariate, layout.known)))
+    return History(panel, owners, labels, facts["has_times"], habits, layout, horizon, len(names))
+
+
+def _calendar(
+    kind: str, step: Any, origin: Any, zone: str | None, time_of_day: int, day: int
+) -> Calendar:
+    grids = {
+        "number": Counts(step, origin),
+        "business": OpenTimes.weekdays(time_of_day, origin),
+        "month": Months(step, origin, (day,), time_of_day),
+    }
+    return Calendar(grids.get(kind, Durations(step, origin, is_elapsed=kind == "elapsed")), zone)
 
 
 def _blend(

@@ -1,6 +1,7 @@
 """The rows that a fitted forecaster forecasts from: its stored history, joined with new ones."""
 
 import logging
+import unicodedata
 from dataclasses import dataclass, replace
 from typing import Self
 
@@ -9,9 +10,15 @@ import pandas as pd
 
 from jaxcast.data.panel import Origins, Panel
 from jaxcast.errors import JaxcastError, listing
+from jaxcast.evaluation.frames import MODEL, NAIVE
 from jaxcast.forecaster.untimed import starts_by_values
-from jaxcast.tables.layout import Layout
-from jaxcast.tables.panel import MAX_VALUES, Reading, read_panel
+from jaxcast.tables.layout import Covariate, Layout
+from jaxcast.tables.names import folded
+from jaxcast.tables.panel import MAX_VALUES, Reading, read_panel, with_zeros
+from jaxcast.tables.rows import Earlier
+
+RESERVED = ("unique_id", "ds", "y", "cutoff", "sample", "partial", MODEL, NAIVE)
+"""The names of columns in results."""
 
 _GAP_HORIZONS = 10
 
@@ -32,7 +39,33 @@ class History(Reading):
         history = cls(**vars(reading), horizon=horizon, fitted_series=len(reading.panel))
         if left_out := history._blank_rows().max():
             logger.warning("left out %d rows without values at the end", left_out)
-        return history._without_blank_end()
+        return history._without_blank_end().with_static_covariates()
+
+    @property
+    def earlier(self) -> Earlier:
+        return Earlier(self.panel.calendar, self.habits)
+
+    def covariate_columns(self) -> list[tuple[Covariate, slice]]:
+        """Each known column, with its place among the panel's covariates."""
+        ends = np.cumsum([covariate.width for covariate in self.habits.covariates], dtype=int)
+        pairs = zip(self.habits.covariates, ends.tolist(), strict=True)
+        return [(covariate, slice(end - covariate.width, end)) for covariate, end in pairs]
+
+    def name_columns(self, series: np.ndarray) -> pd.DataFrame:
+        """`unique_id` of these series and, if there are several, their id columns."""
+        ids = self.layout.id_names if len(self.layout.id_names) > 1 else ()
+        columns = {renamed_if_reserved(name): self.labels[name][series] for name in ids}
+        return pd.DataFrame({"unique_id": self.panel.names[series], **columns})
+
+    def with_static_covariates(self) -> Self:
+        """Wherever a static covariate is blank, it has the series' latest value."""
+        panel = self.panel
+        static = [columns for covariate, columns in self.covariate_columns() if covariate.is_static]
+        covariates = panel.covariates.copy() if static else panel.covariates
+        for columns in static:
+            by_series = pd.DataFrame(covariates[:, columns]).groupby(panel.row_series)
+            covariates[:, columns] = by_series.ffill().fillna(by_series.transform("first"))
+        return replace(self, panel=replace(panel, covariates=covariates)) if static else self
 
     @property
     def longest_silence(self) -> int:
@@ -54,14 +87,17 @@ class History(Reading):
         self, table: pd.DataFrame, layout: Layout, has_cycle: bool, is_update: bool
     ) -> Reading:
         """New rows, on this history's calendar. Without times, they are placed by their values."""
+        stored = self.layout
         layout = replace(
-            layout, id=layout.id or self.layout.id, target=layout.target or self.layout.target
+            layout,
+            id=stored.id if layout.id is None or len(stored.id_names) > 1 else layout.id,
+            target=layout.target or stored.target,
+            absent=stored.absent,
         )
-        if self._has_numeric_time(table):
-            layout = replace(layout, time=layout.time or self.time_column)
-        new = read_panel(table, layout, self.panel.calendar)
+        new = read_panel(table, layout, self.earlier)
         rows = replace(new.panel, names=_typed_like(self.panel.names, new.panel.names))
-        if (rows.positions_in(self.panel.keys) < 0).all() and new.layout.id is None:
+        rows = _spelled_like(self.panel, rows)
+        if (rows.positions_in(self.panel.keys) < 0).all() and not new.layout.id:
             raise JaxcastError(
                 f"the model knows {listing([*self.panel.names])}, not {listing([*rows.names])}; "
                 "a new column must come beside one of those"
@@ -71,24 +107,13 @@ class History(Reading):
             rows = replace(rows, starts=starts, stops=starts + rows.lengths)
         return replace(new, panel=rows)
 
-    def _has_numeric_time(self, table: pd.DataFrame) -> bool:
-        """Whether `table` has the fitted time column, and that is a count or a year."""
-        calendar = self.panel.calendar
-        is_numeric = calendar.kind == "number" or calendar.steps_per_year == 1
-        return is_numeric and self.time_column in [str(name) for name in table.columns]
-
     def joined(self, new: Reading) -> Self:
         """With the rows of `new`. Where both have a value, the new one counts."""
         old, rows = self.panel, new.panel
         _refuse_long_gaps(old, rows, self.horizon)
         has_values = rows.first_seen < rows.stops
         is_added = (rows.positions_in(old.keys) < 0) & has_values
-        names, owners = (
-            old.names.append(rows.names[is_added]),
-            self.owners.append(new.owners[is_added]),
-        )
-        if rows.names.dtype != old.names.dtype and is_added.any():
-            names = names.astype(str)  # One column holds them all.
+        names = _appended(old.names, rows.names[is_added])
         later = self.fitted_series + names[self.fitted_series :].astype(str).argsort()
         order = np.append(np.arange(self.fitted_series), later)
         keys = names[order].astype(str)
@@ -105,10 +130,21 @@ class History(Reading):
                 f"the history would have {cells:,} values; the limit is {MAX_VALUES:,}"
             )
 
-        panel = Panel.blank(names[order], old.calendar, starts, ends, old.covariates.shape[1])
+        panel = Panel.blank(names[order], rows.calendar, starts, ends, old.covariates.shape[1])
         for part in (old, rows):
             _write(panel, part)
-        return replace(self, panel=panel, owners=owners[order])._without_blank_end()
+        # The new rows' labels are in the same order, whatever their columns are called.
+        added = [column[is_added] for column in new.labels.values()]
+        added += [pd.Index([None] * is_added.sum())] * len(self.labels)
+        labels = {
+            name: _appended(column, _typed_like(column, more))
+            for (name, column), more in zip(self.labels.items(), added, strict=False)
+        }
+        joined = replace(self, owners=self.owners.append(new.owners[is_added]), labels=labels)
+        joined = joined.with_series(panel, order)._without_blank_end()
+        if self.layout.absent == "zero":
+            joined = replace(joined, panel=with_zeros(joined.panel))
+        return joined.with_static_covariates()
 
     def for_forecasts_from(self, new: Reading, needed: int) -> Self:
         """The series in `new`, each with the history that its rows continue or repeat.
@@ -125,9 +161,7 @@ class History(Reading):
         if (is_absent := ~np.isin(np.arange(len(old)), kept)).any():
             logger.warning("there are no rows for %s, so no forecast", old.describe(is_absent))
         part = old.cut(kept, starts, stops, ahead=int((old.ends - old.stops).max()))
-        return replace(self, panel=part, owners=self.owners[kept], fitted_series=len(kept)).joined(
-            new
-        )
+        return replace(self.with_series(part, kept), fitted_series=len(kept)).joined(new)
 
     def _stretches_behind(
         self, rows: Panel, needed: int, has_times: bool
@@ -174,6 +208,36 @@ class History(Reading):
 
     def _without_blank_end(self) -> Self:
         return replace(self, panel=replace(self.panel, stops=self.panel.stops - self._blank_rows()))
+
+
+def renamed_if_reserved(name: str) -> str:
+    """A user's column must not take the place of one of ours."""
+    is_ours = name in RESERVED or name.startswith((f"{MODEL}-", f"{NAIVE}-"))
+    return f"id {name}" if is_ours else name
+
+
+def _appended(stored: pd.Index, more: pd.Index) -> pd.Index:
+    """As text if the two differ in kind, since one column holds them all."""
+    if not len(more):
+        return stored
+    return stored.append(more) if more.dtype == stored.dtype else stored.append(more).astype(str)
+
+
+def _spelled_like(stored: Panel, rows: Panel) -> Panel:
+    """Rows that carry on a stored series under another case or Unicode form of its name are its."""
+    is_unknown = rows.positions_in(stored.keys) < 0
+    if not is_unknown.any() or rows.names.inferred_type != "string":
+        return rows
+    absent = np.flatnonzero(stored.positions_in(rows.keys) < 0)
+    by_spelling = {folded(stored.keys[series]): series for series in absent}
+    names = rows.names.tolist()
+    for new in np.flatnonzero(is_unknown):
+        if (old := by_spelling.pop(folded(names[new]), None)) is not None:
+            is_same_case = names[new] == unicodedata.normalize("NFC", stored.keys[old])
+            if is_same_case or rows.first_seen[new] >= stored.stops[old]:
+                logger.info("read %r as %r", names[new], stored.keys[old])
+                names[new] = stored.names[old]
+    return replace(rows, names=pd.Index(names))
 
 
 def _write(panel: Panel, part: Panel) -> None:

@@ -10,16 +10,18 @@ import pandas as pd
 
 from jaxcast import runtime, settings
 from jaxcast.chaos.predictability import Predictability
-from jaxcast.data.panel import Panel
+from jaxcast.data.panel import Origins, Panel
 from jaxcast.errors import JaxcastError
 from jaxcast.evaluation.backtest import first_cutoffs, known_at, replay
 from jaxcast.evaluation.frames import MODEL, NAIVE, Bands, key_columns
 from jaxcast.forecaster import stored
 from jaxcast.forecaster.backtest import Backtest
 from jaxcast.forecaster.choices import Bounds, Choices
+from jaxcast.forecaster.explanation import explain
 from jaxcast.forecaster.fitted import Fitted
 from jaxcast.forecaster.future import require_future, with_future
 from jaxcast.forecaster.history import History
+from jaxcast.forecaster.totals import Grouping
 from jaxcast.models import Model
 from jaxcast.protocol import Distribution, Method
 from jaxcast.tables.layout import Layout
@@ -40,7 +42,8 @@ class Forecaster:
 
     Args:
         horizon: Steps to forecast.
-        known: Columns that are known in advance, such as a temperature forecast.
+        known: Columns that are known in advance, such as a temperature forecast or a promotion.
+        holidays: The country, or country and subdivision, whose holidays matter, such as "ES-MD".
         model: "auto", a name in `jaxcast.predictors.auto.NAMES`, or a Flax model of your own.
         extra: Methods of your own, which join the blend.
         bounds: The lowest and highest possible value. "auto" infers an end, and None lifts it.
@@ -49,11 +52,14 @@ class Forecaster:
         lyapunov: The largest Lyapunov exponent of chaotic data, in which its valid time is given:
             per unit of a time column of numbers, and else per step. By default it is estimated.
         seed: The same seed and data give the same forecast.
-        time, id, target: Column names, for when they cannot be worked out.
+        time, id, target: Column names, for when they cannot be worked out. `id=False` says that
+            the table has no id column.
         timezone: The zone whose wall clock the series follow, such as "Europe/Berlin".
         date_format, decimal: For text that reads two ways, such as 03/04/2024 or 1,234.
         missing: Values or words that mean "no reading".
         duplicates: How to combine rows that give one time different values.
+        absent: What a step without a value means. By default it is "unknown", but "zero" where
+            the rows are events that `duplicates="sum"` adds up.
     """
 
     def __init__(
@@ -61,6 +67,7 @@ class Forecaster:
         horizon: int,
         *,
         known: Names = (),
+        holidays: str | None = None,
         model: str | Model = "auto",
         extra: Sequence[Method] = (),
         bounds: Bounds = "auto",
@@ -69,21 +76,22 @@ class Forecaster:
         steps: int | None = None,
         lyapunov: float | None = None,
         seed: int = 0,
-        time: str | None = None,
-        id: str | None = None,
+        time: Names | None = None,
+        id: Names | Literal[False] | None = None,
         target: Names = (),
         timezone: str | None = None,
         date_format: str | None = None,
         decimal: Literal[".", ","] | None = None,
         missing: str | float | Sequence[str | float] = (),
         duplicates: Literal["refuse", "mean", "sum", "first", "last"] = "refuse",
+        absent: Literal["unknown", "zero"] | None = None,
     ) -> None:
         self.choices = Choices.checked(
-            horizon, seed, model, extra, bounds, period, lookback, steps, lyapunov
+            horizon, seed, model, extra, bounds, period, lookback, steps, lyapunov, holidays
         )
         layout = Layout(
-            time=time,
-            id=id,
+            time=_texts(time) or None,
+            id=() if id is False else _texts(id) or None,
             target=_texts(target),
             known=_texts(known),
             timezone=None if timezone is None else str(timezone),
@@ -91,6 +99,7 @@ class Forecaster:
             decimal=decimal,
             missing=_texts(missing),
             duplicates=duplicates,
+            absent=absent,
         )
         self.layout = settings.checked(layout)
         self._fitted: Fitted | None = None
@@ -153,6 +162,50 @@ class Forecaster:
         return keys.assign(**bands.columns(forecast))
 
     @runtime.precision("float32")
+    def totals(
+        self,
+        by: Names | None = None,
+        over: str | None = None,
+        level: Sequence[float] | None = None,
+        quantiles: Sequence[float] | None = None,
+        *,
+        df: Table | History | None = None,
+        futr_df: Table | None = None,
+    ) -> pd.DataFrame:
+        """Sums of the forecast, with intervals from paths that move together as past errors did.
+
+        Args:
+            by: The id columns, or static covariates, to keep apart. None keeps each series, and
+                an empty list sums them all.
+            over: "hour", "day", "week", "month", "quarter", "year", "horizon", or None for each
+                step. A period counts its forecast steps only.
+            level, quantiles, df, futr_df: As in `predict`.
+
+        Returns:
+            `unique_id`, the columns of `by`, each period's start `ds`, the median `jaxcast`, the
+            intervals, `jaxcast-mean`, and `partial`, which marks periods that are partly covered.
+        """
+        bands = _bands(level, quantiles, mean=True)
+        history, origins = self.ready(df, futr_df)
+        grouping = Grouping.of(history, origins, None if by is None else _texts(by), over)
+        forecast = self.fitted.predictor.predict(history.panel, origins)
+        return grouping.frame(forecast, bands, self.choices.seed)
+
+    @runtime.precision("float32")
+    def explain(
+        self, df: Table | History | None = None, futr_df: Table | None = None
+    ) -> pd.DataFrame:
+        """The forecast as `unique_id`, `ds` and parts that sum to it.
+
+        The parts are `level_and_trend`, each season, `holidays`, each covariate, and `rest`.
+        `df` and `futr_df` are as in `predict`.
+        """
+        history, origins = self.ready(df, futr_df)
+        parts = explain(self.fitted, history, origins)
+        keys = key_columns(history.panel, origins, self.horizon)
+        return keys.assign(**{name: rows.ravel() for name, rows in parts.items()})
+
+    @runtime.precision("float32")
     def sample(
         self, count: int, df: Table | None = None, futr_df: Table | None = None
     ) -> pd.DataFrame:
@@ -209,6 +262,7 @@ class Forecaster:
         methods = {MODEL: method, NAIVE: baseline.method}
         forecasts = replay(methods, panel, cutoffs, horizon, int(refit), self.choices.seed, bands)
         errors = training.mean(np.abs(training.changes(baseline.scaling_period)))
+        forecasts = _with_id_columns(forecasts, history)
         return Backtest(forecasts, pd.Series(errors, training.names), horizon)
 
     def cross_validation(
@@ -242,6 +296,15 @@ class Forecaster:
             return df or self.fitted.history
         return self.fitted.rows_for(_frame(df), self.layout)
 
+    def ready(
+        self, df: Table | History | None = None, futr_df: Table | None = None
+    ) -> tuple[History, Origins]:
+        """The rows to forecast from, with their future covariates, and where forecasts begin."""
+        history = with_future(self.rows_for(df), None if futr_df is None else _frame(futr_df))
+        origins = history.origins()
+        require_future(history, origins)
+        return history, origins
+
     def __repr__(self) -> str:
         lines = [f"\n  {line}" for line in self._fitted.describe_members()] if self._fitted else []
         return f"Forecaster(horizon={self.horizon}){''.join(lines) or ', not fitted'}"
@@ -252,13 +315,18 @@ class Forecaster:
     def _forecast(
         self, df: Table | History | None, futr_df: Table | None
     ) -> tuple[pd.DataFrame, Distribution]:
-        history = self.rows_for(df)
-        if futr_df is not None:
-            history = with_future(history, _frame(futr_df))
-        origins = history.origins()
-        require_future(history, origins)
+        history, origins = self.ready(df, futr_df)
         forecast = self.fitted.predictor.predict(history.panel, origins)
-        return key_columns(history.panel, origins, self.horizon), forecast
+        return _with_id_columns(
+            key_columns(history.panel, origins, self.horizon), history
+        ), forecast
+
+
+def _with_id_columns(frame: pd.DataFrame, history: History) -> pd.DataFrame:
+    if len(history.layout.id_names) < 2:
+        return frame
+    names = history.name_columns(history.panel.names.get_indexer(pd.Index(frame["unique_id"])))
+    return pd.concat([names, frame.drop(columns="unique_id")], axis=1)
 
 
 def _frame(table: Table) -> pd.DataFrame:

@@ -14,6 +14,7 @@ from jaxcast.chaos.predictability import Predictability
 from jaxcast.chaos.recipe import Plan
 from jaxcast.data.calendar import Calendar
 from jaxcast.data.dataset import Scaler
+from jaxcast.data.grids import Counts, Durations, Months, OpenTimes
 from jaxcast.data.panel import Panel
 from jaxcast.errors import JaxcastError
 from jaxcast.evaluation.calibration import Calibration
@@ -25,7 +26,7 @@ from jaxcast.forecaster.history import History
 from jaxcast.models import MODEL_CLASSES, Model
 from jaxcast.predictors import STORED_CLASSES
 from jaxcast.predictors.blend import Member, is_ours
-from jaxcast.tables.layout import Layout
+from jaxcast.tables.layout import Covariate, Habits, Layout
 from jaxcast.training import Recipe
 from jaxcast.training.checkpoint import latest_save, load_checkpoint, save_checkpoint
 from jaxcast.types import Task
@@ -35,6 +36,7 @@ MARKER = "forecaster.json"
 
 _CLASSES = (
     *(Choices, Fitted, History, Layout, Panel, Calendar, format1.Unchanged),
+    *(Counts, Durations, Months, OpenTimes, Habits, Covariate),
     *(Calibration, Review, Scaler, Task, Recipe, *STORED_CLASSES),
     *(LearnedFlow, Plan, Predictability),
 )
@@ -59,7 +61,7 @@ def save(folder: Path, choices: Choices, fitted: Fitted, expected: int | None) -
 def load(folder: Path, own: object) -> tuple[Choices, Fitted, int]:
     """What `save` stored, and the save's number. `own` is the user's model, methods, or both."""
     storage.read_marker(folder / MARKER, FORMAT_VERSION, "forecaster")
-    number = latest_save(folder / "checkpoint")
+    number = latest_save(folder / "checkpoint")  # First, so that a later save is not lost.
     arrays, facts = load_checkpoint(folder / "checkpoint")
     given = list(own) if isinstance(own, list | tuple) else [own]
     models = [*MODEL_CLASSES, *settings.classes_in(*given)]

@@ -9,6 +9,7 @@ import numpy as np
 from jaxcast.chaos.evidence import FEWEST_ROWS, GAIN, GAIN_BESIDE_CALENDAR, is_deterministic
 from jaxcast.chaos.recipe import MAX_SEEN_CHANNELS
 from jaxcast.chaos.scales import sampled_series
+from jaxcast.data.grids import OpenTimes
 from jaxcast.data.panel import Panel
 from jaxcast.evaluation.review import MOST_ORIGINS
 from jaxcast.models import (
@@ -30,6 +31,7 @@ from jaxcast.predictors.calibrated import Calibrated
 from jaxcast.predictors.clock import OnTheClock
 from jaxcast.predictors.counts import SparseCounts, UnlessSparse
 from jaxcast.predictors.effects import Effects
+from jaxcast.predictors.holidays import Holidays
 from jaxcast.predictors.last_year import LastYear
 from jaxcast.predictors.naive import Naive
 from jaxcast.predictors.network import Network
@@ -92,6 +94,7 @@ class Auto:
     high: Bound = "auto"
     extra: tuple[Method, ...] = ()
     lyapunov: float | None = None
+    holidays: str | None = None
 
     def fit(self, history: Panel, horizon: int, seed: int) -> Trainable:
         return fit_inner(self.choose(history, horizon), history, horizon, seed)
@@ -106,20 +109,22 @@ class Auto:
             reserve = Smoothers(data.possible_periods)
             origins = _CHAOS_ORIGINS if data.is_chaotic else MOST_ORIGINS
             method = Blend(members, prior, reserve, data.is_chaotic, origins)
+            if self.holidays and self.model != "seasonal_naive":
+                method = Holidays(method, self.holidays)
             if history.covariates.shape[1] and self.model != "seasonal_naive":
                 method = Effects(method, data.effect_period)
             method = Calibrated(method, period, origins)
             method = AlongPaths(method) if data.is_chaotic else method
         if self.model == "auto":
             method = UnlessSparse(method, data.possible_periods)
-        return Screened(Bounded(OnTheClock(method), self.low, self.high), period)
+        return Screened(Bounded(OnTheClock(method), self.low, self.high), period, self.holidays)
 
     def baseline(self, history: Panel, horizon: int) -> Baseline:
         """What a backtest of this history compares with."""
         data = _Data(self, history, horizon)
         period, calendar = data.periods[0], history.calendar
         naive = OnTheClock(Calibrated(Blend((data.naive(),)), period))
-        scaling_period = period if calendar.kind == "number" else calendar.usual_period
+        scaling_period = calendar.usual_period if calendar.has_dates else period
         return Baseline(Bounded(naive, self.low, self.high), scaling_period)
 
 
@@ -145,8 +150,8 @@ class _Data:
         usual = self.calendar.usual_period
         natural = [p for p in self.calendar.natural_periods if usual <= p < _LONGEST_ASSUMED_PERIOD]
         periods = {*natural, *self.periods} - {1}
-        if self.calendar.kind == "business":
-            periods.add(52 * 5)
+        if isinstance(self.calendar.grid, OpenTimes) and self.has_long_year:
+            periods.add(52 * len(self.calendar.grid.slots))
         # A year of whole weeks keeps its weekdays in place.
         return tuple(sorted({364 if period == 365 else period for period in periods}))
 
@@ -159,7 +164,8 @@ class _Data:
     def is_chaotic(self) -> bool:
         """Whether to learn the flow. It is looked for in a few long series without covariates."""
         history, given = self.history, self.given
-        if given.model not in ("auto", "fern") or self.has_covariates or (given.period or 1) > 1:
+        has_causes = self.has_covariates or given.holidays or (given.period or 1) > 1
+        if given.model not in ("auto", "fern") or has_causes:
             return False
         if len(history) > MAX_SEEN_CHANNELS or self.length - self.horizon < FEWEST_ROWS:
             return False

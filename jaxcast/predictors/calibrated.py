@@ -1,6 +1,7 @@
 """A point forecast with the distribution that its own past errors call for."""
 
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import NamedTuple, Self
 
 import numpy as np
@@ -164,12 +165,17 @@ class _Spread(Distribution):
         Their covariance is that of the errors, between steps and between series. A random walk
         counts as one more past forecast, so that a series without any still has paths.
         """
-        past = self.predictor.past_errors(self.history)
-        errors = past.errors[self.origins.series].swapaxes(0, 1)
-        typical = np.nan_to_num(row_mean(np.abs(errors).transpose(1, 2, 0))[..., 0])
-        shapes = np.nan_to_num(errors / (typical + 1e-30)).clip(-3, 3)
-        shapes *= np.sqrt(past.evidence / past.evidence[0])[:, None, None]
+        shapes = self._past_shapes
         mixed = np.tensordot(random.normal(size=(count, len(shapes))), shapes, axes=1)
         leads = np.arange(1, self.median.shape[1] + 1)
         walk = super().draw_scores(count, random).cumsum(axis=-1) / np.sqrt(leads)
         return (mixed + walk) / np.sqrt(np.square(shapes).sum(axis=0) + 1)
+
+    @cached_property
+    def _past_shapes(self) -> Float[np.ndarray, "past origin horizon"]:
+        """The past errors in typical ones, with the older made smaller."""
+        past = self.predictor.past_errors(self.history)
+        errors = past.errors[self.origins.series].swapaxes(0, 1)
+        typical = np.nan_to_num(row_mean(np.abs(errors).transpose(1, 2, 0))[..., 0])
+        shapes = np.nan_to_num(errors / (typical + 1e-30)).clip(-3, 3)
+        return shapes * np.sqrt(past.evidence / past.evidence[0])[:, None, None]

@@ -32,7 +32,7 @@ class FittedOnTheClock(Around):
         calendar = history.calendar
         wall = history.before(origins, self.horizon).on_clock()
         forecast = self.inner.predict(wall, wall.latest)
-        if not calendar.slack:
+        if not calendar.clock_change:
             return forecast
         ticks = origins.step[:, None] + np.arange(self.horizon)
         leads = calendar.clock(ticks.ravel()).reshape(ticks.shape) - wall.stops[:, None]

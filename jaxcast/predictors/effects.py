@@ -73,22 +73,23 @@ class Slopes:
     is_factor: Bool[np.ndarray, " series"]
     shift: Float[np.ndarray, " series"]
     """Added to a series with zeros, so that it has a logarithm."""
+    bends: tuple[float, ...]
 
     @classmethod
-    def fit(cls, history: Panel, period: int) -> Self:
+    def fit(cls, history: Panel, period: int, bends: tuple[float, ...] = _BENDS) -> Self:
         series, values = history.row_series, history.values
         centre = history.mean(history.covariates)
         deviation = np.sqrt(history.mean(np.square(history.covariates - centre[series])))
         deviation = np.where(deviation > 1e-12 * np.abs(centre), deviation, np.inf)
         scaled = (history.covariates - centre[series]) / deviation[series]
-        columns = _columns(scaled)
         # A flag has two values, and so no slope to change.
         lowest, highest = (
             history.reduce(end, scaled, np.nan)[series] for end in (np.fmin, np.fmax)
         )
         has_between = history.reduce(np.logical_or, (scaled > lowest) & (scaled < highest))
-        is_used = np.hstack([np.ones_like(has_between), *[has_between] * len(_BENDS)])
-        causes = history.changes(period, columns * is_used[series])
+        bends = bends if has_between.any() else ()
+        is_used = np.hstack([np.ones_like(has_between), *[has_between] * len(bends)])
+        causes = history.changes(period, _columns(scaled, bends) * is_used[series])
 
         lowest, mean = history.reduce(np.fmin, values, np.nan), history.mean(values)
         has_logarithm = (lowest >= 0) & (mean > 0)
@@ -99,13 +100,13 @@ class Slopes:
         # Compared by likelihood: a logarithm's error is worth the geometric mean of the values.
         is_factor = has_logarithm & (log_errors * np.exp(history.mean(np.log(shifted))) < errors)
         slopes = np.where(is_factor[:, None], factors, amounts)
-        return cls(history.keys, centre, deviation, slopes, is_factor, shift)
+        return cls(history.keys, centre, deviation, slopes, is_factor, shift, bends)
 
     def effect(self, history: Panel, series: np.ndarray, covariates: np.ndarray) -> Effect:
         """Of these covariates on these series. An unknown covariate, or series, has none."""
         own = history.positions_in(self.keys)[series]
         scaled = np.nan_to_num((covariates - self.centre[own]) / self.deviation[own])
-        total = np.sum(_columns(scaled) * self.columns[own], axis=-1) * (own >= 0)
+        total = np.sum(_columns(scaled, self.bends) * self.columns[own], axis=-1) * (own >= 0)
         is_factor = self.is_factor[own]
         factor = np.exp(np.where(is_factor, total, 0).clip(-_MAX_LOG_EFFECT, _MAX_LOG_EFFECT))
         return Effect(factor, np.where(is_factor, self.shift[own] * (factor - 1), total))
@@ -115,9 +116,9 @@ class Slopes:
         return replace(history, values=(history.values - effect.amount) / effect.factor)
 
 
-def _columns(scaled: np.ndarray) -> np.ndarray:
+def _columns(scaled: np.ndarray, bends: tuple[float, ...]) -> np.ndarray:
     """The covariates, and their distances from each bend. All are zero at the mean."""
-    bent = [np.abs(scaled - bend) - abs(bend) for bend in _BENDS]
+    bent = [np.abs(scaled - bend) - abs(bend) for bend in bends]
     return np.concatenate([scaled, *bent], axis=-1)
 
 

@@ -9,6 +9,7 @@ import pandas as pd
 from jaxtyping import Bool, Int
 from scipy.special import betaln
 
+from jaxcast.data.holidays import is_near_holiday
 from jaxcast.data.outliers import wild_rows
 from jaxcast.data.panel import Origins, Panel
 from jaxcast.errors import listing
@@ -28,15 +29,19 @@ class Screened:
 
     Args:
         period: The shortest cycle, whose peaks are no outliers.
+        holidays: The region whose holidays are none either.
     """
 
     inner: Method
     period: int = 1
+    holidays: str | None = None
 
     def fit(self, history: Panel, horizon: int, seed: int) -> "FittedScreened":
-        screened = screen(history, self.period, report_from=history.starts)
+        screened = screen(history, self.period, self.holidays, report_from=history.starts)
         inner = fit_inner(self.inner, screened, horizon, seed)
-        return FittedScreened(inner, horizon, self.period, history.keys, history.stops)
+        return FittedScreened(
+            inner, horizon, self.period, history.keys, history.stops, self.holidays
+        )
 
 
 @dataclass(frozen=True, eq=False)
@@ -45,13 +50,15 @@ class FittedScreened(Around):
     period: int
     keys: pd.Index
     reported_until: Int[np.ndarray, " series"]
+    holidays: str | None = None
 
     def view(self, history: Panel) -> Panel:
         """It warns of wild values among the rows that are new to it."""
         series = history.positions_in(self.keys)
         until = self.reported_until[series]
         is_continued = (series >= 0) & (history.stops >= until)
-        return screen(history, self.period, np.where(is_continued, until, history.starts))
+        report_from = np.where(is_continued, until, history.starts)
+        return screen(history, self.period, self.holidays, report_from)
 
     def refreshed(self, history: Panel) -> Self:
         return replace(self, keys=history.keys, reported_until=history.stops)
@@ -61,10 +68,15 @@ class FittedScreened(Around):
         return self.inner.predict(known, known.latest)
 
 
-def screen(history: Panel, period: int, report_from: np.ndarray | None = None) -> Panel:
+def screen(
+    history: Panel, period: int, holidays: str | None = None, report_from: np.ndarray | None = None
+) -> Panel:
     """With gaps for what is set aside. Wild values from the steps `report_from` on are named."""
     launched = replace(history, values=np.where(before_launch(history), np.nan, history.values))
-    is_wild = wild_rows(launched, period)
+    is_holiday = False
+    if holidays and history.calendar.has_dates and len(history.values):
+        is_holiday = is_near_holiday(holidays, history.calendar, history.row_steps)
+    is_wild = wild_rows(launched, period, is_holiday)
     if report_from is not None:
         is_new = history.row_steps >= report_from[history.row_series]
         _report(history, np.flatnonzero(is_wild & is_new))

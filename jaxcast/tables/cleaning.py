@@ -47,15 +47,16 @@ def drop_codes(values: np.ndarray, name: object) -> np.ndarray:
 
 def merge_duplicates(
     group: np.ndarray, ticks: np.ndarray, values: np.ndarray, how: str, names: list[Any],
-    calendar: Calendar,
+    targets: int, calendar: Calendar,
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:  # fmt: skip
-    """One row for each series and tick, from sorted rows."""
+    """One row for each series and tick, from sorted rows whose first columns are `targets`."""
     is_new = np.append(True, (np.diff(group) != 0) | (np.diff(ticks) != 0))
     if is_new.all():
         return group, ticks, values
     together = pd.DataFrame(values).groupby(np.cumsum(is_new))
+    differs = (together.max() > together.min()).to_numpy()
     if how == "refuse":
-        conflicts = np.argwhere((together.max() > together.min()).to_numpy())
+        conflicts = np.argwhere(differs)
         if len(conflicts):
             row, column = conflicts[0]
             raise JaxcastError(
@@ -67,7 +68,11 @@ def merge_duplicates(
         logger.warning("dropped %d duplicate rows", (~is_new).sum())
     else:
         logger.info("combined %d duplicate rows by their %s", (~is_new).sum(), how)
-    merged = (
-        together.sum(min_count=1) if how == "sum" else together.agg(how.replace("refuse", "first"))
-    )
-    return group[is_new], ticks[is_new], merged.to_numpy()
+    if how != "sum":
+        merged = together.agg(how.replace("refuse", "first")).to_numpy()
+        return group[is_new], ticks[is_new], merged
+    # A flag, or a covariate that all rows of a time share, describes the time and is no amount.
+    is_flag = ((values == 0) | (values == 1) | np.isnan(values)).all(axis=0)
+    is_amount = (np.arange(len(names)) < targets) | (differs.any(axis=0) & ~is_flag)
+    merged = np.where(is_amount, together.sum(min_count=1), together.mean())
+    return group[is_new], ticks[is_new], merged

@@ -9,9 +9,13 @@ import pandas as pd
 from jaxtyping import Float
 
 from jaxcast.errors import JaxcastError
-from jaxcast.tables.reading import locate
+from jaxcast.tables.cells import is_text, locate
 
-_MISSING = ["", "na", "n/a", "#n/a", "<na>", "nan", "null", "none", "-", "--", "?", ".", "\u2013"]
+_MISSING = [
+    *("", "na", "n/a", "#n/a", "<na>", "nan", "null", "none"),
+    *("-", "--", "\u2013", "?", ".", "..", "...", ":"),
+]
+_JUDGED_COLUMNS, _JUDGED_ROWS = 32, 1000
 _TRUTH = {"true": 1.0, "false": 0.0, "yes": 1.0, "no": 0.0}
 _GROUPING = " '\u2019\u00a0\u202f"
 _DECORATION = "[$€£¥%]"
@@ -34,6 +38,8 @@ class Numbers:
     table: pd.DataFrame
     decimal: str | None = None
     missing: Sequence[str] = ()
+    earlier_mark: str | None = None
+    """That of earlier rows, for when these do not show theirs."""
 
     def is_numeric(self, name: object) -> bool:
         """Also true of numbers with a few stray words, which `read` refuses rather than drops."""
@@ -43,6 +49,20 @@ class Numbers:
         text = self._clean(column.iloc[:: max(len(column) // 5000, 1)]).dropna()
         fits = text.str.fullmatch("|".join(_PATTERNS.values()))
         return bool(text.empty or fits.mean() > 0.5 or (fits.any() and text[~fits].nunique() <= 2))
+
+    def is_readable(self, name: object) -> bool:
+        """Whether every cell of a text column is a number, a truth value or missing."""
+        text = self._clean(self.table[name].drop_duplicates()).dropna()
+        return bool(
+            text.isin(_TRUTH).all() or text.str.fullmatch("|".join(_PATTERNS.values())).all()
+        )
+
+    def mark(self) -> str | None:
+        """The decimal mark, if the table's columns show one."""
+        columns = [column for _, column in self.table.items() if is_text(column)]
+        texts = (self._clean(column.head(_JUDGED_ROWS)) for column in columns[:_JUDGED_COLUMNS])
+        settled = {max(marks) for marks in map(self._marks, texts) if len(marks) == 1}
+        return settled.pop() if len(settled) == 1 else self.earlier_mark
 
     def read(self, name: object) -> Float[np.ndarray, " row"]:
         """NaN where a value is missing. Truth values are 0 and 1."""
@@ -92,12 +112,8 @@ class Numbers:
         if len(marks) == 1 or not (has_mark := text.str.contains("[.,]")).any():
             return max(marks)
         # Every cell reads either way, like 1,234. The other columns may settle it.
-        others = (
-            self._clean(column.head(1000)) for _, column in self.table.items() if is_text(column)
-        )
-        settled = {max(marks) for marks in map(self._marks, others) if len(marks) == 1}
-        if len(settled) == 1:
-            return settled.pop()
+        if settled := self.mark():
+            return settled
         if self.table.attrs.get("separator") != ";" and not text.str.contains(",").any():
             return "."
         position = int(has_mark.argmax())
@@ -106,7 +122,3 @@ class Numbers:
             f"{locate(text, position)}, may hold a "
             "thousands separator or a decimal mark; give --decimal . or --decimal ,"
         )
-
-
-def is_text(column: pd.Series) -> bool:
-    return column.dtype.kind in "OU" and not isinstance(column.dtype, pd.PeriodDtype)

@@ -1,9 +1,8 @@
-"""A file as a frame: finding its separator and its header. Cells are left as text."""
+"""A file as a frame: finding its separator. Cells are left as text."""
 
 import csv
 import gzip
 import io
-import logging
 import re
 import zipfile
 from collections.abc import Sequence
@@ -13,15 +12,14 @@ import charset_normalizer
 import pandas as pd
 
 from jaxcast.errors import JaxcastError
-from jaxcast.tables.writing import unescape_formula
+from jaxcast.tables.cells import with_note
+from jaxcast.tables.header import SAMPLE_LINES, with_header
 
 MAX_BYTES = 1_000_000_000
 
-_SAMPLE_LINES = 200
 _SEPARATORS = ("\t", ";", "|", ",")
 """The comma comes last, because it may be a decimal mark beside any of the others."""
-
-logger = logging.getLogger(__name__)
+_OLD_EXCEL = bytes.fromhex("d0cf11e0a1b11ae1")
 
 
 def read_table(path: str | Path, encoding: str | None = None) -> pd.DataFrame:
@@ -33,20 +31,27 @@ def read_table(path: str | Path, encoding: str | None = None) -> pd.DataFrame:
     if not path.is_file():
         raise JaxcastError(f"there is no file {path}")
     _check_size(path.stat().st_size, path)
+    with path.open("rb") as file:
+        if file.read(len(_OLD_EXCEL)) == _OLD_EXCEL:
+            raise JaxcastError(
+                f"{path} is an old .xls workbook, or has a password; save it as a plain .xlsx or CSV"
+            )
     try:
         if path.suffix.lower() in (".parquet", ".pq"):
             return pd.read_parquet(path)
         if path.suffix.lower() in (".xlsx", ".xlsm"):
-            cells = pd.read_excel(path, header=None, dtype=str, keep_default_na=False)
+            cells = pd.read_excel(
+                path, header=None, dtype=str, keep_default_na=False, engine="openpyxl"
+            )
         else:
-            cells = _split_text(_read_text(path, encoding))
+            cells = _read_text(path, encoding)
     except JaxcastError:
         raise
     except (OSError, ValueError, LookupError, EOFError, csv.Error, zipfile.BadZipFile) as error:
         raise JaxcastError(f"could not read {path}: {str(error).strip()}") from None
     if cells.empty:
         raise JaxcastError(f"{path} is empty")
-    return _with_header(cells.fillna("").set_axis(pd.RangeIndex(1, len(cells) + 1, name="line")))
+    return with_header(cells.fillna("").set_axis(pd.RangeIndex(1, len(cells) + 1, name="line")))
 
 
 def _check_size(size: int, path: Path) -> None:
@@ -54,22 +59,23 @@ def _check_size(size: int, path: Path) -> None:
         raise JaxcastError(f"{path} holds more than {MAX_BYTES:,} bytes, which is the limit")
 
 
-def _read_text(path: Path, encoding: str | None) -> str:
+def _read_text(path: Path, encoding: str | None) -> pd.DataFrame:
     with (gzip.open if path.suffix.lower() == ".gz" else open)(path, "rb") as file:
         raw = file.read(MAX_BYTES + 1)
     _check_size(len(raw), path)
     if encoding:
-        return raw.decode(encoding).removeprefix("\ufeff")
+        return _split_text(raw.decode(encoding).removeprefix("\ufeff"))
     match = charset_normalizer.from_bytes(raw, cp_isolation=["utf_8", "utf_16", "cp1252"]).best()
     if match is None:
         raise JaxcastError(f"{path} is not UTF-8, UTF-16 or Windows-1252 text; give --encoding")
-    if not match.encoding.startswith("utf"):
-        logger.info("assumed the encoding %s; --encoding sets another", match.encoding)
-    return str(match)
+    cells = _split_text(str(match))
+    if match.encoding.startswith("utf"):
+        return cells
+    return with_note(cells, f"assumed the encoding {match.encoding} (--encoding sets another)")
 
 
 def _split_text(text: str) -> pd.DataFrame:
-    sample = text[:2_000_000].splitlines()[:_SAMPLE_LINES]
+    sample = text[:2_000_000].splitlines()[:SAMPLE_LINES]
     if not any(line.strip() for line in sample):
         return pd.DataFrame()
     separator = _find_separator([line for line in sample if line.strip()])
@@ -101,52 +107,3 @@ def _find_separator(lines: Sequence[str]) -> str:
         if not (separator == "," and is_decimal and len(rows[0]) == 1):
             return separator
     return "\t"
-
-
-def _is_data(cell: str) -> bool:
-    """Whether a cell is mostly digits, as numbers and dates are and names are not."""
-    return sum(map(str.isdigit, cell)) > sum(map(str.isalpha, cell))
-
-
-def _with_header(cells: pd.DataFrame) -> pd.DataFrame:
-    top = [[cell.strip() for cell in row] for row in cells.head(_SAMPLE_LINES).to_numpy()]
-    body = [row for row in top if any(row)] or top
-    body = body[len(body) // 2 :]
-    numeric = [
-        n for n in range(cells.shape[1]) if 2 * sum(_is_data(r[n]) for r in body) > len(body)
-    ]
-    if not numeric:
-        raise JaxcastError("found no rows with numbers or dates in a column of their own")
-    start = next(n for n, row in enumerate(top) if _is_data(row[numeric[0]]))
-    # Of the rows above the data, the header is the fullest that names the numeric columns.
-    fullness = [sum(bool(row[n]) and not _is_unit(row[n]) for n in numeric) for row in top[:start]]
-    header = max(range(start), key=lambda n: (fullness[n], n), default=None)
-    if header is None or not fullness[header]:
-        names = ["y"] if cells.shape[1] == 1 else [f"column_{n + 1}" for n in range(cells.shape[1])]
-        header = -1
-    else:
-        names = [str(unescape_formula(name)) for name in top[header]]
-        if header:
-            logger.info("skipped %d lines above the header", header)
-    while header + 1 < start and not any(_is_data(top[header + 1][n]) for n in numeric):
-        header += 1  # A row of units.
-
-    table = cells.iloc[header + 1 :]
-    table = table[table[numeric[0]] != names[numeric[0]]] if names[numeric[0]] else table
-    for number in reversed(range(len(names))):
-        filled = table.index[table[number] != ""]
-        if not names[number] and not len(filled):
-            table = table.drop(columns=number)
-        elif not any(names[number:]):
-            raise JaxcastError(f"line {filled[0]} has more fields than the header has names")
-    return table.set_axis([names[n] or f"column_{n + 1}" for n in map(int, table.columns)], axis=1)
-
-
-def _is_unit(cell: str) -> bool:
-    return bool(re.fullmatch(r"[\[(].*[\])]", cell))
-
-
-def locate(column: pd.Series, position: int) -> str:
-    """Where a cell is, in the user's terms."""
-    label = column.index[position]
-    return f"line {label}" if column.index.name == "line" else f"row {label}"

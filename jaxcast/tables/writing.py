@@ -7,10 +7,22 @@ from pathlib import Path
 import pandas as pd
 
 from jaxcast import storage
+from jaxcast.errors import JaxcastError
+
+SUFFIXES = (".csv", ".tsv", ".txt", ".gz", ".parquet", ".pq", ".xlsx")
+_MAX_SHEET_ROWS = 1_048_575
 
 _FORMULA = re.compile(r"^('*[=+\-@\t\r])")
 _CONTROL = re.compile(r"[\x00-\x08\x0b\x0c\x0e-\x1f]")
 _ESCAPED = re.compile(r"^'('*[=+\-@\t\r])")
+
+
+def check_room(path: Path, rows: int) -> None:
+    if path.suffix.lower() == ".xlsx" and rows > _MAX_SHEET_ROWS:
+        raise JaxcastError(
+            f"{path} would have {rows:,} rows, and a sheet holds {_MAX_SHEET_ROWS:,}; write CSV "
+            "or Parquet"
+        )
 
 
 def write_table(table: pd.DataFrame, path: Path) -> None:
@@ -29,7 +41,7 @@ def write_table(table: pd.DataFrame, path: Path) -> None:
                 table.to_excel(file, index=False, engine="openpyxl")
         else:
             compression = "gzip" if kind == ".gz" else None
-            separator = "\t" if kind == ".tsv" else ","
+            separator = "\t" if path.name.lower().endswith((".tsv", ".tsv.gz")) else ","
             table.to_csv(partial, index=False, sep=separator, compression=compression)
 
 

@@ -4,10 +4,13 @@ A checkpoint folder holds numbered saves. A save appears by an atomic rename and
 one before it removed, so an interruption at any moment leaves a whole one. Nothing is pickled.
 """
 
+import contextlib
 import hashlib
 import json
+import logging
 import re
 import shutil
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
@@ -32,6 +35,18 @@ def latest_save(folder: Path) -> int:
     return max((int(path.name) for path in _finished_saves(folder)), default=0)
 
 
+@contextlib.contextmanager
+def _root_logger_kept() -> Iterator[None]:
+    """Orbax logs through absl, which gives the root logger a handler if it has none."""
+    root, placeholder = logging.getLogger(), logging.NullHandler()
+    root.addHandler(placeholder)
+    try:
+        yield
+    finally:
+        root.removeHandler(placeholder)
+
+
+@_root_logger_kept()
 def save_checkpoint(folder: Path, arrays: dict[str, Any], metadata: dict[str, Any]) -> None:
     """Store nested dictionaries of arrays. Empty dictionaries and arrays are left out.
 
@@ -55,24 +70,32 @@ def save_checkpoint(folder: Path, arrays: dict[str, Any], metadata: dict[str, An
         shutil.rmtree(path, ignore_errors=True)
 
 
+@_root_logger_kept()
 def load_checkpoint(folder: Path) -> tuple[dict[str, Any], dict[str, Any]]:
     """The arrays, on the host, and the metadata of the latest save."""
+    while number := latest_save(folder):
+        try:
+            return _load(folder / str(number))
+        except JaxcastError:
+            if latest_save(folder) == number:  # Else another process has saved, and removed it.
+                raise
+    raise JaxcastError(f"{folder} holds no checkpoint")
+
+
+def _load(save: Path) -> tuple[dict[str, Any], dict[str, Any]]:
     import orbax.checkpoint.experimental.v1 as orbax
 
-    saves = _finished_saves(folder)
-    if not saves:
-        raise JaxcastError(f"{folder} holds no checkpoint")
     try:
-        header: Any = orbax.metadata(str(saves[-1].resolve())).custom_metadata
+        header: Any = orbax.metadata(str(save.resolve())).custom_metadata
         version = header["format"]
-        flat: Any = orbax.load(str(saves[-1].resolve())) if version == FORMAT_VERSION else None
+        flat: Any = orbax.load(str(save.resolve())) if version == FORMAT_VERSION else None
     except Exception as error:  # Orbax and its storage layers raise many kinds.
-        raise JaxcastError(f"checkpoint {saves[-1]} is damaged: {_first_line(error)}") from None
+        raise JaxcastError(f"checkpoint {save} is damaged: {_first_line(error)}") from None
     if flat is None:
-        raise JaxcastError(f"checkpoint {saves[-1]} has format {version}; upgrade jaxcast")
+        raise JaxcastError(f"checkpoint {save} has format {version}; upgrade jaxcast")
     flat.pop("format", None)
     if _digest(flat, header.get("content")) != header.get("sha256"):
-        raise JaxcastError(f"checkpoint {saves[-1]} is damaged: its checksum does not match")
+        raise JaxcastError(f"checkpoint {save} is damaged: its checksum does not match")
     return unflatten_dict(flat, sep=":"), header["content"]
 
 
