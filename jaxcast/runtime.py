@@ -119,7 +119,9 @@ def enable_compilation_cache() -> None:
 
 def _drop_damaged_programs(folder: Path, show: Callable, message: object, *where: Any) -> None:
     """JAX warns of a cache entry that it cannot read, and replaces it only once it is gone."""
-    damaged = re.match(r"Error reading persistent compilation cache entry for '(.+?)'", str(message))
+    damaged = re.match(
+        r"Error reading persistent compilation cache entry for '(.+?)'", str(message)
+    )
     if damaged is None:
         return show(message, *where)
     for entry in folder.glob(f"{glob.escape(damaged[1])}-*"):

@@ -40,7 +40,7 @@ def check_file(path: Path, suffixes: Sequence[str]) -> None:
 
 
 def _check_writable(path: Path) -> None:
-    """By trying it in the nearest folder that exists, as permissions do not tell the whole story."""
+    """By trying it in the nearest folder that exists, as permissions do not tell it all."""
     folder = next(parent for parent in path.absolute().parents if parent.exists())
     try:
         with tempfile.NamedTemporaryFile(dir=folder, prefix=f".{path.name}", suffix=_PARTIAL):

@@ -8,13 +8,19 @@ import pandas as pd
 
 from jaxcast import settings, storage
 from jaxcast.cli import options
+from jaxcast.data.holidays import checked_region
 from jaxcast.errors import JaxcastError
 from jaxcast.forecaster import Forecaster, stored
 from jaxcast.forecaster.choices import read_bounds
-from jaxcast.forecaster.future import require_future
+from jaxcast.forecaster.future import require_future, with_future
 from jaxcast.forecaster.history import History
+from jaxcast.forecaster.totals import Grouping
+from jaxcast.tables import writing
+from jaxcast.tables.names import find_series
 from jaxcast.tables.reading import read_table
-from jaxcast.tables.writing import as_text_cells, write_table
+
+_PICTURES = (".png", ".pdf", ".svg")
+_DRAWN_SERIES = 3
 
 
 def run(arguments: Namespace) -> None:
@@ -29,42 +35,72 @@ def run(arguments: Namespace) -> None:
         forecaster = Forecaster(**options.forecaster_options(arguments))
         history = History.read(table, forecaster.layout, forecaster.horizon)
         if not arguments.save:  # A model that is saved is worth fitting even so.
-            require_future(history, history.panel.latest)
+            require_future(with_future(history, None), history.panel.latest)
+        _check_results(arguments, history)
         forecaster.fit(history)
 
     rows = forecaster.rows_for(table if arguments.load and not arguments.update else None)
     if arguments.save:
         forecaster.save(arguments.save)
         print(f"saved the model in {arguments.save}", file=sys.stderr)
-    forecast = forecaster.predict(rows, **bands)
-    if arguments.out:
-        write_table(forecast, arguments.out)
-        print(f"wrote {len(forecast):,} rows to {arguments.out}", file=sys.stderr)
-    else:
-        as_text_cells(forecast).to_csv(sys.stdout, index=False)
+    totals = None
+    if _wants_totals(arguments):
+        by, over = arguments.total_by, arguments.total_over
+        totals = forecaster.totals(by, over, bands["level"], bands["quantiles"], df=rows)
+    _write(forecaster.predict(rows, **bands) if totals is None else totals, arguments.out)
+    if arguments.explain:
+        _write(forecaster.explain(rows), arguments.explain)
     if arguments.plot:
-        from jaxcast.diagnostics import plots  # Matplotlib is slow to import.
+        from jaxcast.diagnostics import outlooks, plots  # Matplotlib is slow to import.
 
-        plots.save_figure(plots.plot_forecast(forecast, rows.panel), arguments.plot)
+        most = _DRAWN_SERIES if totals is None else 1
+        shown = outlooks(forecaster, arguments.series, most, rows, bands["level"])
+        plots.save_figure(plots.plot_outlook(shown, totals, arguments.total_over), arguments.plot)
+
+
+def _wants_totals(arguments: Namespace) -> bool:
+    return arguments.total_by is not None or arguments.total_over is not None
+
+
+def _write(table: pd.DataFrame, path: Path | None) -> None:
+    if path is None:
+        writing.as_text_cells(table).to_csv(sys.stdout, index=False)
+    else:
+        writing.write_table(table, path)
+        print(f"wrote {len(table):,} rows to {path}", file=sys.stderr)
 
 
 def _check_outputs(arguments: Namespace) -> None:
     """Before any training, so that a mistake here costs nothing."""
-    paths: list[Path] = [p for p in (arguments.file, arguments.out, arguments.plot) if p]
-    if len({path.resolve() for path in paths}) < len(paths):
-        raise JaxcastError("FILE, --out and --plot must be different files")
-    for path in filter(Path.is_dir, paths):
-        raise JaxcastError(f"{path} is a folder, and a file is needed")
-    if arguments.plot and arguments.plot.suffix.lower() not in (".png", ".pdf", ".svg"):
-        raise JaxcastError("--plot must end in .png, .pdf or .svg")
+    files: list[Path] = [p for p in (arguments.out, arguments.explain, arguments.plot) if p]
+    paths = [path.resolve() for path in (arguments.file, *files, arguments.save) if path]
+    if len(set(paths)) < len(paths):
+        raise JaxcastError("FILE, --out, --explain, --plot and --save must be different files")
+    for path in files:
+        storage.check_file(path, _PICTURES if path == arguments.plot else writing.SUFFIXES)
     if arguments.save:
         storage.check_folder(arguments.save, stored.MARKER, "forecaster")
+    if arguments.series and not arguments.plot:
+        raise JaxcastError("--series chooses what --plot draws; give --plot too")
+
+
+def _check_results(arguments: Namespace, history: History) -> None:
+    """The same, for what can be told only once the series are known."""
+    if not (arguments.load and arguments.file):  # New rows may bring new series.
+        find_series(history.panel.names, arguments.series or ())
+    steps = results = len(history.panel) * history.horizon
+    if _wants_totals(arguments):
+        by, over = arguments.total_by, arguments.total_over
+        results = len(Grouping.of(history, history.panel.latest, by, over).keys)
+    for path, rows in ((arguments.out, results), (arguments.explain, steps)):
+        if path:
+            writing.check_room(path, rows)
 
 
 def _load(arguments: Namespace, table: pd.DataFrame | None) -> Forecaster:
     forecaster = Forecaster.load(arguments.load, options.own_parts(arguments))
     choices, method = forecaster.choices, forecaster.choices.method
-    names = ("model", "period", "lookback", "steps", "lyapunov")
+    names = ("model", "period", "lookback", "steps", "lyapunov", "holidays")
     fitted = {name: getattr(method, name) for name in names}
     fitted |= {
         "horizon": choices.horizon,
@@ -73,13 +109,16 @@ def _load(arguments: Namespace, table: pd.DataFrame | None) -> Forecaster:
     }
     fitted |= {"known": list(forecaster.layout.known), "timezone": forecaster.history.calendar.zone}
     for name, value in options.given(arguments, tuple(fitted)).items():
-        if (read_bounds(value) if name == "bounds" else value) != fitted[name]:
+        spelled = {"bounds": read_bounds, "holidays": checked_region}.get(name, lambda same: same)
+        if spelled(value) != fitted[name]:
             raise JaxcastError(
                 f"the saved model has {name} {fitted[name]}; to use --{name} {value}, fit a new one"
             )
-    forecaster.layout = settings.override(
-        forecaster.layout, options.given(arguments, options.READING)
-    )
+    reading = options.given(arguments, options.READING)
+    if reading.get("id") is False:
+        reading["id"] = ()
+    forecaster.layout = settings.override(forecaster.layout, reading)
+    _check_results(arguments, forecaster.fitted.history)
     if arguments.update and table is None:
         raise JaxcastError("--update needs a FILE of new rows")
     if table is not None and (arguments.update or arguments.save):

@@ -13,7 +13,7 @@ def run(arguments: Namespace) -> None:
     if arguments.config:
         is_forecaster = (arguments.run / stored.MARKER).is_file()
         own = options.own_parts(arguments) if is_forecaster else load_config(arguments.config)
-    page = write_report(arguments.run, own, arguments.figures)
+    page = write_report(arguments.run, own, arguments.figures, arguments.series)
     if arguments.figures:
         print(f"figures: {page.parent / 'figures'}")
     print(f"report: {page}")

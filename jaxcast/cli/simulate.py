@@ -4,15 +4,17 @@ from argparse import Namespace
 
 import pandas as pd
 
+from jaxcast import storage
 from jaxcast.dynamics import Shock, simulate
 from jaxcast.dynamics.catalogue import find_system
 from jaxcast.errors import JaxcastError
-from jaxcast.tables.writing import write_table
+from jaxcast.tables.writing import SUFFIXES, write_table
 
 _PASSED_ON = ("steps", "start", "step_size", "burn_in", "every", "noise", "observe", "seed")
 
 
 def run(arguments: Namespace) -> None:
+    storage.check_file(arguments.out, SUFFIXES)
     trajectory = simulate(
         find_system(arguments.system, arguments.size),
         parameters={name: _number(text) for name, text in _pairs(arguments.parameters).items()},

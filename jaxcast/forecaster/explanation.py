@@ -55,7 +55,7 @@ def explain(fitted: Fitted, history: History, origins: Origins) -> dict[str, Row
 
 
 def _with_usual_future(panel: Panel, columns: slice) -> Panel:
-    """Flags are off, which makes a category the most common one. Other numbers are at their mean."""
+    """Flags are off, a category is the most common one, and other numbers are at their mean."""
     is_future = panel.row_steps >= panel.stops[panel.row_series]
     past = np.where(is_future[:, None], np.nan, panel.covariates[:, columns])
     is_flag = (np.isin(past, (0, 1)) | np.isnan(past)).all(axis=0)

@@ -41,12 +41,12 @@ def require_future(history: History, origins: Origins) -> None:
     steps = origins.step[:, None] + np.arange(history.horizon)
     is_missing = np.isnan(panel.covariates_at(origins.series[:, None], steps))
     for row in np.flatnonzero(is_missing.any(axis=(1, 2)))[:1]:
-        lacking = is_missing[row].any(axis=0)
-        names = [c.name for c, columns in history.covariate_columns() if lacking[columns].any()]
-        times = panel.calendar.times(steps[row, is_missing[row].any(axis=1)])
+        lacking = is_missing[row]
+        names = [c.name for c, columns in history.covariate_columns() if lacking[:, columns].any()]
+        times = panel.calendar.times(steps[row, lacking.any(axis=1)])
         raise JaxcastError(
-            f"to forecast {panel.describe([origins.series[row]])}, {listing(quoted(names))} must be "
-            f"known at {listing(list(times), most=3)}; give them in rows after the last target "
+            f"to forecast {panel.describe([origins.series[row]])}, {listing(quoted(names))} must "
+            f"be known at {listing(list(times), most=3)}; give them in rows after the last target "
             "value or, if only the past is known, leave them out of --known"
         )
 

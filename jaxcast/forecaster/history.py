@@ -228,7 +228,7 @@ def _spelled_like(stored: Panel, rows: Panel) -> Panel:
     is_unknown = rows.positions_in(stored.keys) < 0
     if not is_unknown.any() or rows.names.inferred_type != "string":
         return rows
-    absent = np.flatnonzero(stored.positions_in(rows.keys) < 0)
+    absent = np.flatnonzero(stored.positions_in(rows.keys) < 0).tolist()
     by_spelling = {folded(stored.keys[series]): series for series in absent}
     names = rows.names.tolist()
     for new in np.flatnonzero(is_unknown):

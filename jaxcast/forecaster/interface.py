@@ -129,7 +129,7 @@ class Forecaster:
     @runtime.precision("float32")
     def fit(self, df: Table | History) -> Self:
         """Choose, train and calibrate from scratch."""
-        history = df if isinstance(df, History) else self._read(df)
+        history = self._read(df)
         history.require_recent_values()
         predictor = self.choices.method.fit(history.panel, self.horizon, self.choices.seed)
         self._fitted, self._saves = Fitted(predictor, history), {}
@@ -238,7 +238,7 @@ class Forecaster:
     @runtime.precision("float32")
     def backtest(
         self,
-        df: Table,
+        df: Table | History,
         n_windows: int = 1,
         level: Sequence[float] | None = None,
         refit: bool | int = False,
@@ -309,7 +309,9 @@ class Forecaster:
         lines = [f"\n  {line}" for line in self._fitted.describe_members()] if self._fitted else []
         return f"Forecaster(horizon={self.horizon}){''.join(lines) or ', not fitted'}"
 
-    def _read(self, df: Table) -> History:
+    def _read(self, df: Table | History) -> History:
+        if isinstance(df, History):
+            return df
         return History.read(_frame(df), self.layout, self.horizon)
 
     def _forecast(

@@ -10,6 +10,7 @@ from jaxtyping import Float
 
 from jaxcast.data.panel import Origins, Panel
 from jaxcast.evaluation.calibration import Calibration, PastErrors, Term, lead_terms
+from jaxcast.evaluation.dependence import Dependence, evened_out
 from jaxcast.evaluation.review import MOST_ORIGINS, Review
 from jaxcast.predictors.base import Around, fit_inner, row_mean
 from jaxcast.protocol import Distribution, Method, Paths, Rows
@@ -160,22 +161,9 @@ class _Spread(Distribution):
         return self.median + self.sizes * self.predictor.calibration.offsets(scores, self.rows)
 
     def draw_scores(self, count: int, random: np.random.Generator) -> Paths:
-        """Random mixtures of the past errors, with the same mixture for every series.
-
-        Their covariance is that of the errors, between steps and between series. A random walk
-        counts as one more past forecast, so that a series without any still has paths.
-        """
-        shapes = self._past_shapes
-        mixed = np.tensordot(random.normal(size=(count, len(shapes))), shapes, axes=1)
-        leads = np.arange(1, self.median.shape[1] + 1)
-        walk = super().draw_scores(count, random).cumsum(axis=-1) / np.sqrt(leads)
-        return (mixed + walk) / np.sqrt(np.square(shapes).sum(axis=0) + 1)
+        return self._dependence.draw(count, random)
 
     @cached_property
-    def _past_shapes(self) -> Float[np.ndarray, "past origin horizon"]:
-        """The past errors in typical ones, with the older made smaller."""
+    def _dependence(self) -> Dependence:
         past = self.predictor.past_errors(self.history)
-        errors = past.errors[self.origins.series].swapaxes(0, 1)
-        typical = np.nan_to_num(row_mean(np.abs(errors).transpose(1, 2, 0))[..., 0])
-        shapes = np.nan_to_num(errors / (typical + 1e-30)).clip(-3, 3)
-        return shapes * np.sqrt(past.evidence / past.evidence[0])[:, None, None]
+        return Dependence.of(evened_out(past.errors[self.origins.series]), past.evidence)

@@ -8,10 +8,19 @@ from jaxtyping import Bool, Float
 from scipy.special import ndtr, softmax
 
 from jaxcast.data.panel import Origins, Panel
-from jaxcast.predictors.base import Around, LocalMethod, LocalPredictor, fit_inner, in_batches
+from jaxcast.evaluation.dependence import Dependence, in_deviations
+from jaxcast.evaluation.review import Review
+from jaxcast.predictors.base import (
+    Around,
+    LocalMethod,
+    LocalPredictor,
+    fit_inner,
+    in_batches,
+    row_mean,
+)
 from jaxcast.protocol import Distribution, Method, Paths
 
-_WINDOW = 512
+_WINDOW, _RATE_ROWS = 512, 64
 _MEMORIES = np.array([6.0, 12.0, 24.0, 64.0, 256.0])
 """In steps: how fast the rate of demand may change."""
 _SCORES = np.linspace(-4, 4, 321)
@@ -44,7 +53,8 @@ class FittedSparseCounts(LocalPredictor):
         window = int(np.clip(history.lengths.max(), 1, _WINDOW))
         quantiles = functools.partial(_quantiles, history, window)
         table = in_batches(quantiles, origins, window, len(_SCORES))
-        return _Tabled(np.repeat(table[:, [len(_SCORES) // 2]], self.horizon, axis=1), table)
+        median = np.repeat(table[:, [len(_SCORES) // 2]], self.horizon, axis=1)
+        return _Tabled(median, table, history, origins)
 
 
 def _quantiles(history: Panel, window: int, origins: Origins) -> Float[np.ndarray, "origin score"]:
@@ -71,10 +81,26 @@ def _quantiles(history: Panel, window: int, origins: Origins) -> Float[np.ndarra
 @dataclass(frozen=True, eq=False)
 class _Tabled(Distribution):
     table: Float[np.ndarray, "origin score"]
+    history: Panel
+    origins: Origins
 
     def at(self, scores: Paths) -> Paths:
         nearest = np.interp(scores, _SCORES, np.arange(len(_SCORES))).round().astype(int)
         return self.table[np.arange(len(self.table))[:, None], nearest]
+
+    def draw_scores(self, count: int, random: np.random.Generator) -> Paths:
+        return self._dependence.draw(count, random)
+
+    @functools.cached_property
+    def _dependence(self) -> Dependence:
+        """From how earlier horizons strayed from the rate before each."""
+        horizon = self.median.shape[1]
+        review, errors = Review.plan(self.history, horizon), []
+        for back in review.stride * np.arange(review.count):
+            ends = self.origins._replace(step=self.origins.step - back)
+            before, values = np.hsplit(self.history.past(ends, _RATE_ROWS + horizon), [_RATE_ROWS])
+            errors.append(values - row_mean(before))
+        return Dependence.of(in_deviations(np.stack(errors, axis=1)), review.evidence)
 
 
 @dataclass(frozen=True)

@@ -25,7 +25,7 @@ _WEEKS_COMPARED = 5
 _SHAPES = (_TOWARDS_SUNDAY, _EVEN) = (0, 1)
 _LEVELS = (_ANY, _THIS_HOLIDAY, _THIS_DAY) = (0, 1, 2)
 _PRIOR_DEVIATION = np.array([[0.7, 0.15], [0.2, 0.08], [0.1, 0.04]])
-"""Of the panel's effects on a holiday itself, by level and shape, until the data shows otherwise."""
+"""Of the panel's effects on a holiday itself, by level and shape, before any evidence."""
 _AROUND_SHARE, _SERIES_SHARE = 0.4, 0.5
 """Of that, for the days around it, and for what one series differs by."""
 _PRIOR_EFFECTS = 2.0

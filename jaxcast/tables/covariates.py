@@ -48,8 +48,8 @@ def read_flags(
         column, row = numbers.table[name], int(is_unseen.argmax())
         raise JaxcastError(
             f"{str(column.iloc[row])!r} in column {name!r}, {locate(column, row)}, is a category "
-            f"that the model has seen no value for; it knows {listing(quoted(covariate.categories))}. "
-            "Use one of those, or fit on rows that have it"
+            "that the model has seen no value for; fit on rows that have it, or use one of "
+            f"{listing(quoted(covariate.categories))}"
         )
     flags = places[:, None] == np.arange(1, covariate.width + 1)
     return np.where(is_unknown[:, None], np.nan, flags)

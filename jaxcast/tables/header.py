@@ -79,7 +79,7 @@ def _is_data(cell: str) -> bool:
 
 
 def _without_unnamed_end(table: pd.DataFrame, names: Row) -> pd.DataFrame:
-    """A last field that every row has and the header lacks is a flag. In some rows, it is a slip."""
+    """A last field that the header lacks is a flag if every row has it, and else a slip."""
     named = max(number for number, name in enumerate(names) if name) + 1
     for number in range(named, len(names)):
         field = table[number][table[named - 1] != ""]

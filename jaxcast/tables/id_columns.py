@@ -137,7 +137,8 @@ def _is_proven(
         names = [name for name in table.columns if name in found.names]
         raise JaxcastError(
             f"several rows share each time, and {listing(quoted(names))} may or may not name "
-            f"series; give --id {' '.join(quoted(names))}, or --no-id and --duplicates to combine them"
+            f"series; give --id {' '.join(quoted(names))}, or combine the rows with --no-id and "
+            "--duplicates"
         )
     return True
 

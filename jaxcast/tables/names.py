@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 from jaxtyping import Int
 
-from jaxcast.errors import JaxcastError, listing
+from jaxcast.errors import JaxcastError, listing, unknown_name
 from jaxcast.tables.cells import is_from_file, is_text, locate
 from jaxcast.tables.writing import unescape_formula
 
@@ -69,6 +69,15 @@ def join_labels(columns: list[pd.Index]) -> pd.Index:
 def join_name(parts: Iterable[Any]) -> str:
     """With slashes between the parts, and those inside a part escaped, so that none collide."""
     return "/".join(str(part).replace("\\", "\\\\").replace("/", "\\/") for part in parts)
+
+
+def find_series(names: pd.Index, wanted: Iterable[Any]) -> np.ndarray:
+    """The places among `names` of those that a user asks for."""
+    texts = pd.Index([str(name) for name in wanted], dtype="str").unique()
+    places = names.astype(str).get_indexer(texts)
+    if (places < 0).any():
+        raise unknown_name("series", texts[int(places.argmin())], names)
+    return places
 
 
 def folded(name: object) -> str:

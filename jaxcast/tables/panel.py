@@ -32,7 +32,7 @@ class Reading:
     owners: pd.Index
     """The id of the rows that each series came from; None in wide data."""
     labels: dict[str, pd.Index]
-    """For each series, its id columns, its static covariates and, if ids have several, its target."""
+    """Of each series: its id columns, its static covariates, and its target if ids have several."""
     has_times: bool
     habits: Habits
     layout: Layout

@@ -34,7 +34,7 @@ def read_table(path: str | Path, encoding: str | None = None) -> pd.DataFrame:
     with path.open("rb") as file:
         if file.read(len(_OLD_EXCEL)) == _OLD_EXCEL:
             raise JaxcastError(
-                f"{path} is an old .xls workbook, or has a password; save it as a plain .xlsx or CSV"
+                f"{path} is an old .xls workbook, or has a password; save it as .xlsx or CSV"
             )
     try:
         if path.suffix.lower() in (".parquet", ".pq"):

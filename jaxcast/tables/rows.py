@@ -69,7 +69,7 @@ def read_rows(
         # New rows may be too few to tell a code by; their whole history decides later.
         values[:, place] = cells if earlier else drop_codes(cells, name)
     if earlier is None:
-        is_past = ~np.isnan(values).all(axis=1)
+        is_past = np.asarray(~np.isnan(values).all(axis=1))
         known = tuple(learn_covariate(numbers, n, ids.group, is_past) for n in columns.known)
         form = columns.times.form if columns.times else None
         has_offsets = bool(columns.times and _has_own_offsets(columns.times))
@@ -144,8 +144,8 @@ def _static_labels(columns: Columns, habits: Habits, group: np.ndarray) -> dict[
     for name, covariate in zip(columns.known, habits.covariates, strict=True):
         if covariate.is_static and columns.ids and name not in columns.ids:
             codes, spellings = read_labels(columns.table[name])
-            with_blank = pd.Index([*spellings, None])
-            labels[covariate.name] = with_blank[pd.Series(codes).groupby(group).max().to_numpy()]
+            by_series = pd.Series(codes).groupby(group).max().to_numpy(np.int64)
+            labels[covariate.name] = pd.Index([*spellings, None])[by_series]
     return labels
 
 

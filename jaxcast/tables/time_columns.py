@@ -151,7 +151,7 @@ def _join_date(parts: list[pd.Series], second_unit: str) -> pd.Series:
         joined = parts[0]
         for separator, part in zip("-- :", parts[1:], strict=False):
             joined = joined + separator + part.str.zfill(2)
-    return (joined + ":00" * (len(parts) == 4)).rename(parts[0].name)
+    return (joined + ":00" * (len(parts) == 4)).rename(str(parts[0].name))
 
 
 def _is_time_of_day(column: pd.Series) -> bool:

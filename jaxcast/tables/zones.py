@@ -38,15 +38,16 @@ def follow_offsets(times: Times, fitted: Calendar | None) -> tuple[pd.Index, Cal
     instants = pd.DatetimeIndex(times.in_order())
     given = np.column_stack([microseconds(instants, local=False), times.offsets])
     earlier = np.array(_offsets_of(fitted), np.int64).reshape(-1, 2)
-    points = pd.DataFrame(np.vstack([earlier, given])).drop_duplicates().sort_values(0)
-    if points[0].duplicated().any() or np.ptp(points[1]) > HOUR:
+    points = pd.DataFrame(np.vstack([earlier, given]), columns=["instant", "offset"])
+    points = points.drop_duplicates().sort_values("instant")
+    if points["instant"].duplicated().any() or np.ptp(points["offset"]) > HOUR:
         if fitted is not None:  # They are the same times, written for another place.
             return place_in_zone(times, fitted.zone, np.zeros(0), fitted)
         raise JaxcastError(
             "the rows have the UTC offsets of several places; name one zone for all with "
             "--timezone, such as Europe/Berlin or UTC"
         )
-    changes = points[points[1].diff() != 0].to_numpy().tolist()
+    changes = points[points["offset"].diff() != 0].to_numpy().tolist()
     last = datetime.timezone(datetime.timedelta(microseconds=changes[-1][1]))
     fitted = fitted and replace(fitted, zone=str(last))
     if len(changes) > 1:

@@ -16,6 +16,7 @@ from jaxcast.diagnostics.plots.paloma import (
     plot_period_search,
     plot_phase_profiles,
 )
+from jaxcast.diagnostics.plots.planning import plot_outlook
 from jaxcast.diagnostics.plots.runs import (
     plot_by_channel,
     plot_by_lead,
@@ -39,6 +40,7 @@ __all__ = [
     "plot_forecast",
     "plot_koopman",
     "plot_leading_axes",
+    "plot_outlook",
     "plot_period_search",
     "plot_phase_profiles",
     "plot_regime",

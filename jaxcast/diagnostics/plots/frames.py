@@ -1,44 +1,49 @@
 """Figures of the frames that forecasts, backtests and sweeps return."""
 
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 import pandas as pd
-from matplotlib.dates import AutoDateLocator, ConciseDateFormatter
 from matplotlib.figure import Figure
 
 from jaxcast.data.panel import Panel
-from jaxcast.diagnostics.plots import style
+from jaxcast.diagnostics.plots import axes, style
 from jaxcast.evaluation.frames import MODEL
+from jaxcast.tables.names import find_series
 
 MAX_SERIES = 4
 _MAX_WINDOWS = 7
 
 
-def plot_forecast(forecast: pd.DataFrame, history: Panel, width: float = 7.0) -> Figure:
-    """A few of the series, each with three horizons of its past."""
-    figure, shown = _series_panels(forecast, width)
+def plot_forecast(
+    forecast: pd.DataFrame, history: Panel, width: float = 7.0, series: Sequence[Any] | None = None
+) -> Figure:
+    """The named series, or the largest, each with three horizons of its past."""
+    figure, shown = _series_panels(forecast, width, series)
     for panel, name, rows in shown:
         track = history.series[name]
-        track = track.since(track.stop - max(3 * len(rows), 24))
+        track = track.since(track.stop - shown_past(len(rows)))
         times = history.calendar.times(track.start + np.arange(track.steps))
-        panel.plot(_local(times), track.values[0], color=style.TRUTH, lw=0.9, label="history")
-        _draw_rows(panel, rows)
+        panel.plot(axes.local(times), track.values[0], color=style.TRUTH, lw=0.9, label="history")
+        draw_rows(panel, rows, axes.local(rows["ds"]))
     style.legend(figure, shown[0][0])
     return figure
 
 
-def plot_backtest(forecasts: pd.DataFrame, width: float = 7.0) -> Figure:
-    """The last few windows of a few of the series."""
-    figure, shown = _series_panels(forecasts, width)
+def plot_backtest(
+    forecasts: pd.DataFrame, width: float = 7.0, series: Sequence[Any] | None = None
+) -> Figure:
+    """The last few windows of the named series, or of the largest."""
+    figure, shown = _series_panels(forecasts, width, series)
     for panel, _, rows in shown:
         horizon = len(rows) // rows["cutoff"].nunique()
         rows = rows.tail(horizon * max(min(_MAX_WINDOWS, 400 // horizon), 60 // horizon, 1))
         panel.plot(
-            _local(rows["ds"]), rows["y"], color=style.TRUTH, lw=0.9, label="truth", zorder=3
+            axes.local(rows["ds"]), rows["y"], color=style.TRUTH, lw=0.9, label="truth", zorder=3
         )
-        _draw_rows(panel, rows)
-        for cutoff in _local(rows["cutoff"].unique()) if horizon > 3 else ():
+        draw_rows(panel, rows, axes.local(rows["ds"]))
+        for cutoff in axes.local(rows["cutoff"].unique()) if horizon > 3 else ():
             panel.axvline(cutoff, color=style.BASELINE, lw=0.6, ls=":")
     style.legend(figure, shown[0][0])
     return figure
@@ -62,31 +67,30 @@ def plot_sweep(results: pd.DataFrame, metric: str = "mse") -> Figure:
     return figure
 
 
-def _series_panels(
-    frame: pd.DataFrame, width: float
-) -> tuple[Figure, list[tuple[Any, Any, pd.DataFrame]]]:
-    names = frame["unique_id"].unique()
-    chosen = names[np.unique(np.linspace(0, len(names) - 1, MAX_SERIES).astype(int))]
-    figure, axes = style.panels(len(chosen), 1.1 + 1.6 * len(chosen), width)
-    for panel, name in zip(axes, chosen, strict=True):
-        style.title(panel, style.literal(name))
-        if frame["ds"].dtype.kind == "M":
-            locator = AutoDateLocator(minticks=3, maxticks=7)
-            panel.xaxis.set(major_locator=locator, major_formatter=ConciseDateFormatter(locator))
-            panel.xaxis.get_offset_text().set_fontsize(8)
-    if len(chosen) < len(names):
-        figure.supxlabel(f"{len(chosen)} of {len(names)} series", fontsize=9)
-    return figure, [
-        (p, n, frame[frame["unique_id"] == n]) for p, n in zip(axes, chosen, strict=True)
-    ]
+def shown_past(horizon: int) -> int:
+    return max(3 * horizon, 36)
 
 
-def _draw_rows(panel: Any, rows: pd.DataFrame) -> None:
+def draw_rows(panel: Any, rows: pd.DataFrame, x: Any) -> None:
+    """The forecast in a frame, with the intervals that it has."""
     levels = [str(name).rpartition("-")[2] for name in rows.filter(like=f"{MODEL}-lo-")]
     intervals = {n: (rows[f"{MODEL}-lo-{n}"], rows[f"{MODEL}-hi-{n}"]) for n in levels}
-    style.draw_forecast(panel, _local(rows["ds"]), rows[MODEL], intervals)
+    style.draw_forecast(panel, x, rows[MODEL], intervals)
 
 
-def _local(times: Any) -> pd.Index:
-    index = pd.Index(times)
-    return index.tz_localize(None) if isinstance(index, pd.DatetimeIndex) else index
+def _series_panels(
+    frame: pd.DataFrame, width: float, series: Sequence[Any] | None
+) -> tuple[Figure, list[tuple[Any, Any, pd.DataFrame]]]:
+    sizes = frame[MODEL].abs().groupby(frame["unique_id"], sort=False).mean()
+    largest = sizes.nlargest(MAX_SERIES).index
+    chosen = sizes.index[find_series(sizes.index, series)] if series else largest
+    figure, panels = style.panels(len(chosen), 1.1 + 1.7 * len(chosen), width)
+    for panel, name in zip(panels, chosen, strict=True):
+        style.title(panel, style.literal(name))
+        axes.time_axis(panel, frame["ds"].dtype.kind == "M")
+        axes.value_axis(panel.yaxis)
+    if len(chosen) < len(sizes):
+        figure.supxlabel(f"{len(chosen)} of {len(sizes)} series", fontsize=9)
+    return figure, [
+        (p, n, frame[frame["unique_id"] == n]) for p, n in zip(panels, chosen, strict=True)
+    ]

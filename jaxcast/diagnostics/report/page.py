@@ -2,6 +2,7 @@
 
 import base64
 import io
+from collections import Counter
 from dataclasses import dataclass
 from html import escape
 
@@ -19,12 +20,14 @@ h1, h2, h3, p { overflow-wrap: anywhere } h3 { font-size: 1rem; margin: 0 0 .4em
 .cards { columns: 400px; column-gap: 14px }
 figure { background: #fff; border: 1px solid #dfe3e8; border-radius: 8px; padding: 12px;
   margin: 0 0 14px; break-inside: avoid }
-img { width: 100%; max-width: 620px; display: block; margin: auto }
+img { width: 100%; max-width: 640px; display: block; margin: auto }
 figcaption, .lead { color: #56606b; font-size: .9rem } figcaption { margin-top: .5em }
-.scroll { overflow-x: auto }
+summary { cursor: pointer; margin: .6em 0 } summary h2 { display: inline; font-size: 1.1rem }
+.cards:has(> :only-child) { columns: auto } .scroll { overflow-x: auto }
 table { border-collapse: collapse; font-size: .9rem; font-variant-numeric: tabular-nums }
 th, td { text-align: left; padding: 4px 18px 4px 0; border-bottom: 1px solid #eceef1 }
-.scroll th, .scroll td { white-space: nowrap } .wrap td { overflow-wrap: break-word }
+.scroll th, .scroll td { white-space: nowrap } .wrap td { overflow-wrap: anywhere }
+.wrap th { vertical-align: top }
 @media (max-width: 560px) { table { font-size: .74rem } th, td { padding-right: 7px } }
 """
 _POLICY = "default-src 'none'; img-src data:; style-src 'unsafe-inline'"
@@ -43,18 +46,30 @@ class Page:
     title: str
     lead: str
     sections: dict[str, list[Card]]
+    folded: tuple[str, ...] = ()
+    """The sections that open on a click."""
 
     def figures(self) -> dict[str, Figure]:
-        cards = [card for section in self.sections.values() for card in section]
-        return {card.title: card.content for card in cards if isinstance(card.content, Figure)}
+        """By title, with a number after one that repeats."""
+        figures, seen = {}, Counter()
+        for card in (card for section in self.sections.values() for card in section):
+            if isinstance(card.content, Figure):
+                seen[card.title] += 1
+                figures[card.title + f" {seen[card.title]}" * (seen[card.title] > 1)] = card.content
+        return figures
 
     def html(self) -> str:
         body = ""
         for heading, cards in self.sections.items():
             figures = [card for card in cards if isinstance(card.content, Figure)]
             tables = [card for card in cards if not isinstance(card.content, Figure)]
-            body += f"<h2>{escape(heading)}</h2>{''.join(map(_card, tables))}" * bool(cards)
-            body += f'<div class="cards">{"".join(map(_card, figures))}</div>\n'
+            title = f"<h2>{escape(heading)}</h2>" * bool(cards)
+            content = "".join(map(_card, tables))
+            content += f'<div class="cards">{"".join(map(_card, figures))}</div>\n'
+            if heading in self.folded:
+                body += f"<details><summary>{title}</summary>{content}</details>"
+            else:
+                body += title + content
         return (
             '<!doctype html>\n<html lang="en"><meta charset="utf-8">'
             '<meta name="viewport" content="width=device-width, initial-scale=1">'
