@@ -2,6 +2,7 @@
 
 import difflib
 from collections.abc import Iterable, Sequence
+from typing import SupportsInt
 
 
 class JaxcastError(ValueError):
@@ -16,6 +17,11 @@ def listing(items: Sequence[object], most: int = 5) -> str:
     """The first few items, for a message."""
     rest = f" and {len(items) - most} more" if len(items) > most else ""
     return ", ".join(map(str, items[:most])) + rest
+
+
+def counted(count: SupportsInt, noun: str) -> str:
+    """Such as "1 row" or "2,000 rows"."""
+    return f"{int(count):,} {noun}" + "s" * (int(count) != 1)
 
 
 def unknown_name(kind: str, name: object, known: Iterable[object]) -> JaxcastError:

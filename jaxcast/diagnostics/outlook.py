@@ -14,13 +14,19 @@ from jaxcast.data.panel import Panel
 from jaxcast.errors import listing
 from jaxcast.evaluation.frames import MODEL
 from jaxcast.forecaster import Forecaster
-from jaxcast.forecaster.explanation import HOLIDAYS, LEVEL, REST, SEASON
+from jaxcast.forecaster.explanation import HOLIDAYS, LEVEL, REST
 from jaxcast.forecaster.history import History
+from jaxcast.forecaster.seasons import SEASON
 from jaxcast.tables.names import find_series
 
 _NOTICEABLE, _ROUNDING = 0.02, 1e-12
 """A part that stays below these shares of the forecast's range, and size, is not mentioned."""
-_PLACE_IN_CYCLE = {"daily": "at %H:%M", "weekly": "on %As", "yearly": "in %B"}
+_PLACE_IN_CYCLE = {
+    "daily": "at %H:%M",
+    "weekly": "on %As",
+    "monthly": "on day %d of the month",
+    "yearly": "in %B",
+}
 
 
 @dataclass(frozen=True)
@@ -142,7 +148,7 @@ def _outlook(
         past,
         past[forecaster.fitted.set_aside(panel)[:length]],
         forecast,
-        parts.loc[:, matters].rename(columns=plain_name),
+        parts.drop(columns=parts.columns[~matters]).rename(columns=plain_name),
         _holidays(forecaster.choices.method.holidays, panel.calendar, ticks),
     )
 

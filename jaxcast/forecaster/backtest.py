@@ -38,7 +38,7 @@ class Backtest:
         """Names come back as text, and times as the local wall clock showed them."""
         record = storage.read_marker(Path(path, MARKER), FORMAT_VERSION, "backtest")
         headings = list(pd.read_csv(file := Path(path, "forecasts.csv"), nrows=0))
-        as_names: dict[str, Any] = dict.fromkeys(headings[: headings.index("ds")], unescape_formula)
+        as_names: dict[Any, Any] = dict.fromkeys(headings[: headings.index("ds")], unescape_formula)
         rows = pd.read_csv(file, converters=as_names).rename(columns=unescape_formula)
         for name in rows[["ds", "cutoff"]].select_dtypes(exclude="number"):
             local = rows[name].str.replace(r"[+-]\d\d:\d\d$", "", regex=True)

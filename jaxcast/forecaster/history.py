@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from jaxcast.data.panel import Origins, Panel
-from jaxcast.errors import JaxcastError, listing
+from jaxcast.errors import JaxcastError, counted, listing
 from jaxcast.evaluation.frames import MODEL, NAIVE
 from jaxcast.forecaster.untimed import starts_by_values
 from jaxcast.tables.layout import Covariate, Layout
@@ -38,7 +38,7 @@ class History(Reading):
         reading = read_panel(table, layout)
         history = cls(**vars(reading), horizon=horizon, fitted_series=len(reading.panel))
         if left_out := history._blank_rows().max():
-            logger.warning("left out %d rows without values at the end", left_out)
+            logger.warning("left out %s without values at the end", counted(left_out, "row"))
         return history._without_blank_end().with_static_covariates()
 
     @property

@@ -16,6 +16,7 @@ from typing import Any, Literal, NamedTuple
 import numpy as np
 import pandas as pd
 
+from jaxcast.errors import counted
 from jaxcast.tables.cells import has_column, is_blank, is_text, plain, sample, with_note
 from jaxcast.tables.layout import Layout
 from jaxcast.tables.time_columns import is_named_like_time
@@ -81,7 +82,8 @@ def turned_down(table: pd.DataFrame, layout: Layout) -> tuple[pd.DataFrame, Layo
     for _, column in labels.items():
         is_kept &= ~column.astype("str").str.strip().str.fullmatch(_TOTAL, case=False)
     if not is_kept.all():
-        labels = with_note(labels, f"skipped {(~is_kept).sum()} lines that are empty or totals")
+        skipped = counted((~is_kept).sum(), "line")
+        labels = with_note(labels, f"skipped {skipped} of totals or without values")
     labels = labels.astype({name: "category" for name in labels if is_text(labels[name])})
     rows = np.flatnonzero(is_kept)
     long = labels.iloc[rows.repeat(len(times))]

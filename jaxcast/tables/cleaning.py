@@ -8,7 +8,7 @@ import pandas as pd
 
 from jaxcast.data.calendar import Calendar
 from jaxcast.data.outliers import CODES, is_far_outside
-from jaxcast.errors import JaxcastError
+from jaxcast.errors import JaxcastError, counted
 
 logger = logging.getLogger(__name__)
 
@@ -65,9 +65,9 @@ def merge_duplicates(
                 f"{names[column]!r}; combine them with --duplicates mean, sum, first or last, give "
                 "--timezone if the clocks went back, or --id if they are different series"
             )
-        logger.warning("dropped %d duplicate rows", (~is_new).sum())
+        logger.warning("dropped %s", counted((~is_new).sum(), "duplicate row"))
     else:
-        logger.info("combined %d duplicate rows by their %s", (~is_new).sum(), how)
+        logger.info("combined %s by their %s", counted((~is_new).sum(), "duplicate row"), how)
     if how != "sum":
         merged = together.agg(how.replace("refuse", "first")).to_numpy()
         return group[is_new], ticks[is_new], merged

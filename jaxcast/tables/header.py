@@ -5,7 +5,7 @@ import re
 import numpy as np
 import pandas as pd
 
-from jaxcast.errors import JaxcastError
+from jaxcast.errors import JaxcastError, counted
 from jaxcast.tables.across import time_headings
 from jaxcast.tables.cells import with_note
 from jaxcast.tables.writing import unescape_formula
@@ -39,7 +39,7 @@ def with_header(cells: pd.DataFrame) -> pd.DataFrame:
     else:
         names, start = [str(unescape_formula(name)) for name in top[header]], header + 1
         if header:
-            cells = with_note(cells, f"skipped {header} lines above the header")
+            cells = with_note(cells, f"skipped {counted(header, 'line')} above the header")
     while start < first_full and not any(_is_data(top[start][n]) for n in numeric):
         start += 1  # A row of units.
 

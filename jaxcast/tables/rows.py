@@ -10,7 +10,7 @@ from jaxtyping import Float, Int
 
 from jaxcast.data.calendar import Calendar
 from jaxcast.data.grids import OpenTimes
-from jaxcast.errors import listing
+from jaxcast.errors import counted, listing
 from jaxcast.tables.cells import has_column
 from jaxcast.tables.cleaning import drop_codes, drop_infinite, merge_duplicates
 from jaxcast.tables.columns import Columns, assign_columns
@@ -117,9 +117,9 @@ def _place(
 ) -> tuple[pd.Index, Calendar]:
     fitted = earlier.calendar if earlier else None
     if times is None:
-        counted = Times(pd.Index(pd.Series(group).groupby(group).cumcount()))
+        numbered = Times(pd.Index(pd.Series(group).groupby(group).cumcount()))
         # Future rows without times simply follow the history, whatever its calendar.
-        return place_in_zone(counted, None, group, fitted if has_targets else None)
+        return place_in_zone(numbered, None, group, fitted if has_targets else None)
     follows = earlier is None or (earlier.habits.has_offsets and _has_own_offsets(times))
     if times.offsets is not None and follows and not layout.timezone:
         return follow_offsets(times, fitted)
@@ -144,8 +144,8 @@ def _static_labels(columns: Columns, habits: Habits, group: np.ndarray) -> dict[
     for name, covariate in zip(columns.known, habits.covariates, strict=True):
         if covariate.is_static and columns.ids and name not in columns.ids:
             codes, spellings = read_labels(columns.table[name])
-            by_series = pd.Series(codes).groupby(group).max().to_numpy(np.int64)
-            labels[covariate.name] = pd.Index([*spellings, None])[by_series]
+            by_series = pd.Series(codes).groupby(group).max()
+            labels[covariate.name] = pd.Index([*spellings, None]).take(by_series)
     return labels
 
 
@@ -156,8 +156,8 @@ def _is_open(calendar: Calendar, times: pd.Index, group: np.ndarray) -> np.ndarr
         return np.ones(len(times), bool)
     is_closed &= np.bincount(group, ~is_closed)[group] > 0
     logger.warning(
-        "left out %d rows at times that are otherwise closed: %s",
-        is_closed.sum(),
+        "left out %s at times that are otherwise closed: %s",
+        counted(is_closed.sum(), "row"),
         listing(list(times[is_closed].unique())),
     )
     return ~is_closed

@@ -12,7 +12,7 @@ import numpy as np
 import pandas as pd
 
 from jaxcast.data.grids import DAY
-from jaxcast.errors import JaxcastError, listing
+from jaxcast.errors import JaxcastError, counted, listing
 from jaxcast.tables.cells import (
     find_columns,
     is_blank,
@@ -106,7 +106,7 @@ def without_untimed_rows(table: pd.DataFrame, names: list[Any]) -> pd.DataFrame:
         is_label = _is_label(time.astype("str"))
         footer = np.flip(np.logical_and.accumulate(np.flip(untimed | is_label)))
         if count := (footer & is_label).sum():
-            table = with_note(table, f"skipped {count} lines of notes or totals at the end")
+            table = with_note(table, f"skipped {counted(count, 'line')} of notes or totals below")
         table, untimed = table[~footer], untimed[~footer]
     if not untimed.any():
         return table

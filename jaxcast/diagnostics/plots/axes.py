@@ -13,6 +13,7 @@ from jaxcast.data.grids import DAY, OpenTimes
 # By the unit in which ticks differ, from years to seconds. Each label can be read by itself.
 _DATE_LABELS = ["%Y", "%b\n%Y", "%d %b\n%Y", "%H:%M\n%d %b", "%H:%M\n%d %b", "%H:%M:%S"]
 _TICKS_AN_INCH = 1.25
+_FEWEST_DAYS, _MOST_DAYS = 3, 59
 
 
 class PlainNumbers(ScalarFormatter):
@@ -38,7 +39,9 @@ def time_axis(panel: Any, has_dates: bool) -> None:
         panel.xaxis.set_major_locator(MaxNLocator(most, integer=True))
         panel.xaxis.set_major_formatter(PlainNumbers(separator=""))  # Years have none.
         return
-    locator = AutoDateLocator(minticks=2, maxticks=most)
+    # Round days of the month are unevenly spaced, so that the 31st would run into the 1st.
+    marks_days = _FEWEST_DAYS < np.ptp(panel.get_xlim()) < _MOST_DAYS
+    locator = AutoDateLocator(minticks=2, maxticks=most, interval_multiples=not marks_days)
     labels = ConciseDateFormatter(locator, None, _DATE_LABELS, None, _DATE_LABELS, False)
     panel.xaxis.set(major_locator=locator, major_formatter=labels)
 

@@ -27,16 +27,20 @@ def plot_outlook(
     width: float = 8.0,
 ) -> Figure:
     """Each series' forecast above its parts, below what `Forecaster.totals(over=over)` gave."""
-    heights = [2.3, 1.7] * len(outlooks)
+    drawings = []
+    for outlook in outlooks:
+        drawings.append((_draw_forecast, outlook, 2.3))
+        if outlook.parts.shape[1] > 1:
+            drawings.append((_draw_parts, outlook, 1.7))
+    heights = [height for _, _, height in drawings]
     if totals is not None:
         heights.insert(0, 0.9 + 0.25 * min(len(totals), MAX_TOTALS) if over else 2.3)
     figure, panels = style.panels(len(heights), sum(heights), width, height_ratios=heights)
     if totals is not None:
         draw = _draw_period_totals if over else _draw_step_totals
         draw(panels.pop(0), totals, over)
-    for outlook, upper, lower in zip(outlooks, panels[::2], panels[1::2], strict=True):
-        _draw_forecast(upper, outlook)
-        _draw_parts(lower, outlook)
+    for panel, (draw_series, outlook, _) in zip(panels, drawings, strict=True):
+        draw_series(panel, outlook)
     return figure
 
 
