@@ -55,8 +55,8 @@ class Outlook:
         median, level = self.forecast[MODEL], self.parts.iloc[:, 0]
         first, last = (self._when(row) for row in (0, len(median) - 1))
         sentences = {
-            "Forecast": f"{amount(median.mean())} on average for each step of "
-            f"{self.calendar.describe_step()}, from {first} to {last}.",
+            "Forecast": f"{amount(median.mean())} per {self._step} on average, "
+            f"from {first} to {last}.",
             str(level.name): f"Goes from {amount(level.iloc[0])} to {amount(level.iloc[-1])}.",
         }
         for name, part in self.parts.iloc[:, 1:].items():
@@ -69,13 +69,22 @@ class Outlook:
             sentences["Set aside"] = f"Not learned from, as far from all around: {listing(named)}."
         return sentences
 
+    @property
+    def _step(self) -> str:
+        length = self.calendar.describe_step().partition(",")[0].removeprefix("1 ")
+        return (
+            {"h": "hour", "min": "minute"}.get(length, length)
+            if self.calendar.has_dates
+            else "step"
+        )
+
     def _describe(self, name: str, part: np.ndarray) -> str:
         if name == plain_name(REST):
             return f"What the parts above do not name: {amount(np.abs(part).max())} at most."
         ends = [(int(part.argmax()), "adds"), (int(part.argmin()), "takes off")]
         ends.sort(key=lambda end: -abs(part[end[0]]))
         phrases = [
-            f"{verb} up to {amount(abs(part[row]))} {self._place(name, row)}"
+            f"{verb} as much as {amount(abs(part[row]))} {self._place(name, row)}"
             for row, verb in ends
             if (part[row] > 0) == (verb == "adds") and abs(part[row]) > np.abs(part).max() / 10
         ]

@@ -14,6 +14,8 @@ from jaxcast.evaluation.frames import MODEL
 
 MAX_TOTALS = 16
 _MAX_NAMED_HOLIDAYS = 8
+_LABEL_SHARE = 0.05
+"""How much of the horizon a holiday's name may cover."""
 _HOLIDAY, _SET_ASIDE = "#3a9b6a", "#c23b3b"
 _PART_COLOURS = {"Holidays": _HOLIDAY, "The rest": style.BASELINE}
 _OTHER_COLOURS = (style.MODEL, style.ACCENT, "#8a5fb8", "#b8a012", "#1aa6b7", "#8c564b", "#d85fa8")
@@ -68,18 +70,27 @@ def _draw_parts(panel: Any, outlook: Outlook) -> None:
         colour = _PART_COLOURS.get(str(name), _OTHER_COLOURS[number % len(_OTHER_COLOURS)])
         label = " " + style.literal(name, 20)  # Matplotlib would hide a name such as _promo.
         panel.plot(x, part, color=colour, lw=1.2, marker="." * (len(x) < 16), label=label)
-    ahead = outlook.holidays[outlook.holidays.index >= outlook.ticks[0]]
-    if len(ahead) <= _MAX_NAMED_HOLIDAYS:
-        for at, name in zip(axes.places(outlook.calendar, ahead.index), ahead, strict=True):
-            panel.annotate(
-                style.literal(name, 18), (at, 1), (-1, 0), xycoords=("data", "axes fraction"),
-                textcoords="offset points", rotation=90, ha="right", va="top", size=7,
-                color=_HOLIDAY, in_layout=False,
-            )  # fmt: skip
+    _name_holidays(panel, outlook)
     _mark_holidays(panel, outlook, outlook.ticks[0], label=None)
     start, end = amount(level.iloc[0]), amount(level.iloc[-1])
     change = f"of {start}" if start == end else f"going from {start} to {end}"
     _finish(panel, outlook, f"What is added to a level {change}")
+
+
+def _name_holidays(panel: Any, outlook: Outlook) -> None:
+    """Those that lie close together share a label."""
+    ahead = outlook.holidays[outlook.holidays.index >= outlook.ticks[0]]
+    if len(ahead) > _MAX_NAMED_HOLIDAYS:
+        return
+    is_apart = np.diff(ahead.index, prepend=0) > _LABEL_SHARE * len(outlook.ticks)
+    for _, names in ahead.groupby(np.cumsum(is_apart)):
+        panel.annotate(
+            "\n".join(style.literal(name, 16) for name in names),
+            (axes.places(outlook.calendar, names.index)[0], 0), (-3, 2),
+            xycoords=("data", "axes fraction"), textcoords="offset points", rotation=90,
+            ha="right", va="bottom", size=7, color=_HOLIDAY, in_layout=False,
+            bbox={"facecolor": "white", "alpha": 0.8, "linewidth": 0, "pad": 0.5},
+        )  # fmt: skip
 
 
 def _mark_holidays(panel: Any, outlook: Outlook, since: int, label: str | None = "holiday") -> None:
