@@ -1,3 +1,4 @@
+import logging
 import os
 
 import jax
@@ -24,6 +25,23 @@ def private_folders(tmp_path_factory):
         jax.config.update("jax_compilation_cache_dir", str(cache / "jax"))
         jax.config.update("jax_persistent_cache_min_compile_time_secs", 0)
         yield
+
+
+@pytest.fixture
+def read(tmp_path, caplog):
+    """Reads a file's text or bytes into a panel, with the log in `caplog`."""
+    from jaxcast.tables.layout import Layout
+    from jaxcast.tables.panel import read_panel
+    from jaxcast.tables.reading import read_table
+
+    caplog.set_level(logging.INFO, "jaxcast")
+
+    def run(content, **layout):
+        file = tmp_path / "x.csv"
+        file.write_bytes(content if isinstance(content, bytes) else content.encode())
+        return read_panel(read_table(file), Layout(**layout)).panel
+
+    return run
 
 
 @pytest.fixture

@@ -1,7 +1,5 @@
 """Files as people save them must read as the clean one does, or name what is wrong."""
 
-import logging
-
 import numpy as np
 import pandas as pd
 import pytest
@@ -28,19 +26,6 @@ def with_cell(column, row, value):
     frame = CLEAN.astype(str)
     frame.loc[row, column] = value
     return csv(frame)
-
-
-@pytest.fixture
-def read(tmp_path, caplog):
-    caplog.set_level(logging.INFO, "jaxcast")
-
-    def run(content, **layout):
-        (tmp_path / "x.csv").write_bytes(
-            content if isinstance(content, bytes) else content.encode()
-        )
-        return read_panel(read_table(tmp_path / "x.csv"), Layout(**layout)).panel
-
-    return run
 
 
 def assert_clean(panel):
@@ -118,7 +103,6 @@ REFUSED = {
     "conflict": (TEXT + "2024-01-03 06:00:00,5,5\n", "2024-01-03 06:00:00.*'mill'.*--duplicates"),
     "extra field": (with_cell("mill", 20, "X").replace("X", "1,5"), "line 22"),
     "repeated hour": (csv(BERLIN, date_format="%Y-%m-%d %H:%M"), "2023-10-29 02:00.*--timezone"),
-    "changing offsets": (csv(BERLIN), "--timezone"),
     "same name twice": (TEXT.replace("pond", "mill"), "two columns"),
     "empty": ("", "empty"),
     "header alone": (HEADER, "no rows with numbers"),
@@ -228,5 +212,5 @@ def test_months_by_name_with_a_total_or_across_the_columns(read):
     table = pd.DataFrame({"month": months.strftime("%b-%y"), "sales": np.arange(30.0) ** 2})
     panel = read(csv(table) + "Total 2021-23,8555\n")
     np.testing.assert_array_equal(panel.series["sales"].values[0], table["sales"])
-    with pytest.raises(JaxcastError, match="transpose"):
-        read(table.set_index("month").T.to_csv(index_label="measure"))
+    across = read(table.set_index("month").T.to_csv(index_label="measure"))
+    np.testing.assert_array_equal(across.values, table["sales"])

@@ -64,7 +64,7 @@ def _wants_totals(arguments: Namespace) -> bool:
 
 def _write(table: pd.DataFrame, path: Path | None) -> None:
     if path is None:
-        writing.as_text_cells(table).to_csv(sys.stdout, index=False)
+        writing.as_text_cells(table).to_csv(sys.stdout, index=False, lineterminator="\n")
     else:
         writing.write_table(table, path)
         print(f"wrote {len(table):,} rows to {path}", file=sys.stderr)

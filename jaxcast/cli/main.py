@@ -2,6 +2,7 @@
 
 import gc
 import importlib
+import io
 import logging
 import os
 import sys
@@ -19,6 +20,8 @@ def console(*command: str) -> NoReturn:
     # After a damaged checkpoint, Orbax's unfinished reads would print tracebacks of their own.
     sys.unraisablehook = lambda _: None
     gc.set_threshold(100_000)  # Imports and tracing make many objects, and little garbage.
+    if isinstance(sys.stdout, io.TextIOWrapper):  # Names may be in any script, whatever the locale.
+        sys.stdout.reconfigure(encoding="utf-8")
     code = main([*command, *sys.argv[1:]])
     if code and "--coordinator" in " ".join(sys.argv):
         os._exit(code)  # JAX's exit handler would wait for the lost process, and then abort.

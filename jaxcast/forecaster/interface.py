@@ -21,7 +21,7 @@ from jaxcast.forecaster.explanation import explain
 from jaxcast.forecaster.fitted import Fitted
 from jaxcast.forecaster.future import require_future, with_future
 from jaxcast.forecaster.history import History
-from jaxcast.forecaster.totals import Grouping
+from jaxcast.forecaster.totals import Grouping, point_out_early_ends
 from jaxcast.models import Model
 from jaxcast.protocol import Distribution, Method
 from jaxcast.tables.layout import Layout
@@ -187,7 +187,9 @@ class Forecaster:
         """
         bands = _bands(level, quantiles, mean=True)
         history, origins = self.ready(df, futr_df)
-        grouping = Grouping.of(history, origins, None if by is None else _texts(by), over)
+        by = None if by is None else _texts(by)
+        grouping = Grouping.of(history, origins, by, over)
+        point_out_early_ends(history, origins, by)
         forecast = self.fitted.predictor.predict(history.panel, origins)
         return grouping.frame(forecast, bands, self.choices.seed)
 

@@ -1,5 +1,6 @@
 """Totals over time and over series, with intervals from paths that move together."""
 
+import logging
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Self
@@ -12,10 +13,11 @@ from scipy.special import ndtr
 
 from jaxcast.data.calendar import Calendar
 from jaxcast.data.panel import Origins
-from jaxcast.errors import JaxcastError, unknown_name
+from jaxcast.errors import JaxcastError, listing, unknown_name
 from jaxcast.evaluation.frames import Bands
 from jaxcast.forecaster.history import History, renamed_if_reserved
 from jaxcast.protocol import Distribution, Paths, Rows
+from jaxcast.tables.cells import quoted
 from jaxcast.tables.names import folded, join_labels
 from jaxcast.tables.panel import TARGET
 
@@ -29,6 +31,8 @@ _MOST_PATHS, _FEWEST_PATHS = 4_000, 200
 _DRAWN_VALUES = 100_000_000
 """Large panels get fewer paths, so that about this many values are drawn."""
 _VALUES_AT_ONCE = 2_000_000
+
+logger = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
@@ -112,9 +116,15 @@ def _groups(
         return np.arange(origins.size), history.name_columns(origins.series)
     for name in by:
         if folded(name) not in known:
-            if not known:
-                raise JaxcastError(f"the table has no id column to total by, so no {name!r}")
-            raise unknown_name("id column to total by", name, known.values())
+            ids = (
+                f"the id columns are {listing(quoted([*known.values()]))}"
+                if known
+                else "it has none"
+            )
+            raise JaxcastError(
+                f"cannot total by {name!r}, as it is no id column of the table ({ids}); if it "
+                "describes each series, add it to --id"
+            )
     # Units and revenue are never added together.
     names = [*dict.fromkeys(known[folded(name)] for name in by), *{TARGET} & set(history.labels)]
     if not names:
@@ -126,6 +136,17 @@ def _groups(
     shown = labels.drop(columns=[TARGET, "unique_id"], errors="ignore")
     shown = shown.rename(columns=renamed_if_reserved)
     return groups, pd.concat([pd.DataFrame({"unique_id": joined}), shown], axis=1)
+
+
+def point_out_early_ends(history: History, origins: Origins, by: Sequence[str] | None) -> None:
+    groups, _ = _groups(history, origins, by)
+    is_early = origins.step < pd.Series(origins.step).groupby(groups).transform("max").to_numpy()
+    if is_early.any():
+        logger.warning(
+            "the totals hold forecasts of earlier times for %s, which ended before other series; "
+            "if no row means none, give --absent zero",
+            history.panel.describe(origins.series[is_early]),
+        )
 
 
 def _periods(

@@ -18,6 +18,8 @@ _OUTLYING_ERRORS = 2.0
 _DEVIATION_PER_ERROR = 1.25
 """Of Gaussian noise."""
 _MAX_LOG_EFFECT = 5.0
+_SMALLEST_ERROR = 0.1
+"""As a share of the mean error."""
 
 
 @dataclass(frozen=True)
@@ -125,7 +127,7 @@ def _columns(scaled: np.ndarray, bends: tuple[float, ...]) -> np.ndarray:
 def _regress(
     history: Panel, changes: np.ndarray, causes: Float[np.ndarray, "row column"]
 ) -> tuple[Float[np.ndarray, "series column"], Float[np.ndarray, " series"]]:
-    """Each series' slopes and mean absolute error, by a robust ridge regression.
+    """Each series' slopes and typical error, by a robust ridge regression.
 
     Each round gives large errors less weight (Huber), and sets each slope's penalty by MacKay's
     evidence update, so that an idle covariate has no effect.
@@ -157,4 +159,6 @@ def _regress(
         used = np.clip(1 - penalty * np.diagonal(covariance, axis1=1, axis2=2), 1e-6, 1)
         relative = np.square(slopes / (_DEVIATION_PER_ERROR * size[:, None])) + 1e-12
         penalty = np.clip(overlap[:, None] * used / relative, 1e-6, 1e12)
-    return slopes[:, :-1], size
+    # A geometric mean, so that holidays and other odd days do not choose between amount and factor.
+    sizes = np.where(is_seen, np.abs(errors), np.nan) + _SMALLEST_ERROR * size[series]
+    return slopes[:, :-1], np.exp(history.mean(np.log(sizes)))
