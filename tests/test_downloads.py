@@ -61,6 +61,7 @@ def test_time_may_run_across_the_columns(read, caplog, kind):
     [
         ({"year": [2021, 2022]}, MONTHS[:12].strftime("%b"), MONTHS),
         ({"date": DAYS[:2]}, [f"{hour:02}:00" for hour in range(24)], meter(48, DAYS[0])["time"]),
+        ({"date": DAYS[:2]}, [f"HE{hour}" for hour in range(1, 25)], meter(48, DAYS[0])["time"]),
     ],
 )
 def test_each_row_may_be_a_year_or_a_day(read, rows, headings, times):
@@ -206,3 +207,67 @@ def test_meter_exports(read, caplog, kind):
     assert (list(panel.names), times_of(panel)) == (["mill"], list(STARTS))
     np.testing.assert_array_equal(panel.values, HOURS["mill"])
     assert ("ignored field 3" in caplog.text) == (kind == "a field without a name")
+
+
+def test_a_pivot_table_loses_its_totals_and_keeps_its_groups(read):
+    labels = {
+        "Region": ["East", "", "East Total", "West", "", "West Total", "Grand Total"],
+        "Product": ["Jam", "Tea", "", "Jam", "Tea", "", ""],
+    }
+    values = noise(7, 24)
+    months = dict(zip(MONTHS.strftime("%b-%y"), values.T, strict=True))
+    panel = read(csv(labels | months | {"Grand Total": values.sum(axis=1).round()}))
+    assert list(panel.names) == ["East/Jam", "East/Tea", "West/Jam", "West/Tea"]
+    np.testing.assert_array_equal(panel.values, values[[0, 1, 3, 4]].ravel())
+
+
+VALUES = noise(24)
+LINES = [f"{month:%Y-%m},{value}\n" for month, value in zip(MONTHS, VALUES, strict=True)]
+MONTHLY = {
+    "coded months": csv({"year": MONTHS.year, "period": MONTHS.strftime("M%m"), "y": VALUES}),
+    "dates above the table": "Title,GDP\nNext release,15 August 2024\nNotes,\n" + "".join(LINES),
+    "provisional values": "month,y\n" + "".join(LINES)[:-1] + " p\n",
+    "unnamed row numbers": "month,y\n" + "".join(f"{n},{line}" for n, line in enumerate(LINES, 1)),
+    "years above months": ",2021" + "," * 12 + "2022" + "," * 11 + "\n"
+        + ",".join(["item", *MONTHS.strftime("%b")]) + "\n" + ",".join(["Tea", *map(str, VALUES)]),
+}  # fmt: skip
+
+
+@pytest.mark.parametrize("kind", MONTHLY)
+def test_official_tables(read, kind):
+    panel = read(MONTHLY[kind])
+    assert times_of(panel) == list(MONTHS)
+    np.testing.assert_array_equal(panel.values, VALUES)
+
+
+def test_financial_years_are_no_months(read):
+    years = [f"{year}-{year % 100 + 1:02}" for year in range(2000, 2012)]
+    assert times_of(read(csv({"FY": years, "y": noise(12)})), 1) == list(range(2000, 2013))
+
+
+def test_a_heading_that_says_utc_is_believed(read):
+    panel = read(csv(HOURS.rename(columns={"time": "time_utc"})), timezone="Asia/Tokyo")
+    assert times_of(panel)[0] == pd.Timestamp("2024-01-01 09:00", tz="Asia/Tokyo")
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "cp1252"])
+def test_odd_names_keep_their_letters(read, encoding):
+    names = ["$\\é$", "A\u2013B", "C°"]
+    assert list(read(csv(crossed(shop=names, date=DAYS)).encode(encoding)).names) == names
+
+
+def test_orders_at_any_time_are_counted_by_day(read):
+    seconds = np.sort(np.random.default_rng(0).integers(0, 30 * 86_400, 400))
+    times = pd.Timestamp("2024-03-01", tz="UTC") + pd.to_timedelta(seconds, "s")
+    orders = csv({"time": times, "items": 1})
+    with pytest.raises(JaxcastError, match="--per day --duplicates sum"):
+        read(orders)
+    with pytest.raises(JaxcastError, match="--duplicates sum if they are events"):
+        read(orders, per="day")
+    with pytest.raises(JaxcastError, match="--time"):
+        read(csv({"ordered": times, "sent": times + pd.to_timedelta(seconds % 9999, "s"), "y": 1}))
+
+    panel = read(orders, per="day", duplicates="sum", timezone="America/Chicago")
+    expected = pd.Series(1, times.tz_convert("America/Chicago")).resample("D").sum()
+    assert times_of(panel) == list(expected.index)
+    np.testing.assert_array_equal(panel.values, expected)

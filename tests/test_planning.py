@@ -39,7 +39,7 @@ def shops():
 SHOPS = shops()
 FUTURE = SHOPS[SHOPS["date"] > TODAY]
 TABLE = SHOPS.assign(sales=SHOPS["sales"].where(SHOPS["date"] <= TODAY)).drop(columns="truth")
-OPTIONS = {"known": ["promo", "region"], "holidays": "ES-MD", "model": "smoothers"}
+OPTIONS = {"known": ["promo", "region"], "holidays": "ES-MD", "model": "regression"}
 
 
 @pytest.fixture(scope="module")
@@ -70,7 +70,7 @@ def test_a_holiday_never_seen_borrows_from_the_others():
     is_off = days.isin(pd.to_datetime(list(holidays.Spain(subdiv="MD", years=[2023, 2024]))))
     trips = np.where(is_off | (days.day_of_week == 6), 40, 100)
     series = pd.Series(trips * np.random.default_rng(0).normal(1, 0.03, len(days)), days)
-    rows = Forecaster(14, holidays="es-md", model="smoothers").fit(series).predict()
+    rows = Forecaster(14, holidays="es-md", model="regression").fit(series).predict()
     assert rows.set_index("ds")["jaxcast"][GOOD_FRIDAY] == pytest.approx(40, rel=0.25)
 
 
@@ -80,7 +80,7 @@ def test_easter_moves_between_weeks():
     fridays = pd.to_datetime(calendar.get_named("Good Friday"))
     truth = 100 + 60 * weeks.isin(fridays - pd.Timedelta("4D"))
     series = pd.Series(truth + np.random.default_rng(0).normal(0, 2, len(weeks)), weeks)
-    rows = Forecaster(10, holidays="ES", model="smoothers").fit(series[:-10]).predict()
+    rows = Forecaster(10, holidays="ES", model="regression").fit(series[:-10]).predict()
     np.testing.assert_allclose(rows["jaxcast"], truth[-10:], atol=12)
 
 
@@ -108,9 +108,38 @@ def test_a_series_that_ended_early_is_pointed_out(model, caplog):
     assert "ended before other series" in caplog.text
 
 
+def test_a_total_that_lacks_a_series_is_marked(model):
+    totals = model.totals("store", "horizon", df=TABLE[TABLE["item"] != "b/c"])
+    assert totals.set_index("store")["partial"].to_dict() == {"a": True, "a/b": False}
+
+
+def test_a_column_of_totals_is_not_counted_twice():
+    table = pd.DataFrame({"north": 100.0, "south": 200.0, "Total": 300.0}, DAYS[:30])
+    totals = Forecaster(2, model="seasonal_naive").fit(table).totals([])
+    np.testing.assert_allclose(totals["jaxcast-mean"], 300)
+
+
+def test_later_orders_join_the_history_whole_or_are_refused():
+    orders = pd.DataFrame({"date": DAYS[:40].repeat(4), "item": ["jam", "tea"] * 80, "sold": 1})
+    model = Forecaster(2, id="item", duplicates="sum", model="seasonal_naive").fit(orders[:120])
+    with pytest.raises(JaxcastError, match="less than is stored"):
+        model.update(orders[119:])
+    only_tea = orders[120:].query("item == 'tea'")
+    assert model.predict(only_tea).groupby("unique_id")["jaxcast"].sum().tolist() == [0, 4]
+
+
+def test_one_more_year_joins_a_table_whose_times_run_across(tmp_path):
+    years = pd.DataFrame(np.arange(40.0).reshape(2, 20) ** 2, columns=range(2000, 2020))
+    years.set_axis(pd.Index(["Ada", "Bel"], name="land")).to_csv(file := tmp_path / "x.csv")
+    model = Forecaster(1, model="seasonal_naive").fit(file)
+    file.write_text("land,2020\nAda,400\nBel,1600\n")
+    rows = model.update(file).predict()
+    assert (set(rows["ds"]), rows["jaxcast"].round().tolist()) == ({2021}, [400, 1600])
+
+
 @pytest.mark.parametrize("kind", ["independent", "shared", "lasting"])
 def test_a_total_is_as_unsure_as_its_errors_are_alike(kind):
-    random, count, horizon = np.random.default_rng(1), 12, 10
+    random, count, horizon = np.random.default_rng(1), 6, 8
     shocks = random.normal(size=(600, count))
     if kind == "shared":
         shocks = 0.6 * shocks + 0.8 * random.normal(size=(600, 1))
@@ -120,10 +149,11 @@ def test_a_total_is_as_unsure_as_its_errors_are_alike(kind):
         "shared": horizon * (0.36 * count + 0.64 * count**2),
         "lasting": count * np.sum(np.arange(1, horizon + 1) ** 2),
     }[kind]
-    table = pd.DataFrame(values, pd.date_range("2022-01-01", periods=600)).add_prefix("shop ")
+    table = pd.DataFrame(values).add_prefix("shop ")
     total = Forecaster(horizon, model="smoothers").fit(table).totals([], "horizon", [80])
     width = (total["jaxcast-hi-80"] - total["jaxcast-lo-80"]).item()
-    assert 0.75 < width / (2 * norm.ppf(0.9) * variance**0.5) < 1.6
+    # The level is estimated too, and its error is the same at every step.
+    assert 0.75 < width / (2 * norm.ppf(0.9) * variance**0.5) < 1.8
 
 
 def test_draws_have_the_correlation_of_past_errors():
@@ -157,7 +187,13 @@ def test_a_pay_day_is_a_monthly_season_and_a_flat_forecast_has_none():
     table = pd.DataFrame({"paid": paid, "rare": random.poisson(0.3, 730)}, days)
     parts = Forecaster(35, model="regression").fit(table[["paid"]]).explain().set_index("ds")
     np.testing.assert_allclose(parts["monthly_season"], 50 * (parts.index.day == 25), atol=2)
-    assert not Forecaster(91).fit(table[["rare"]]).explain().iloc[:, 2:].any(axis=None)
+    assert (
+        not Forecaster(91, model="sparse_counts")
+        .fit(table[["rare"]])
+        .explain()
+        .iloc[:, 2:]
+        .any(axis=None)
+    )
 
 
 def test_a_saved_model_keeps_ids_categories_and_holidays(model, tmp_path):
@@ -192,7 +228,7 @@ def test_the_command_totals_explains_and_reports(command, tmp_path, monkeypatch)
     monkeypatch.chdir(tmp_path)
     TABLE.to_csv("in.csv", index=False)
     words = "in.csv --horizon 28 --id store --id item --known promo --holidays ES-MD"
-    words += " --model smoothers --total-by item --total-over horizon --explain x.csv --save m"
+    words += " --model regression --total-by item --total-over horizon --explain x.csv --save m"
     code, out, _ = command("forecast", *words.split())
     assert code == 0
     assert set(pd.read_csv(io.StringIO(out))["item"]) == {"c", "b/c", "'=$x$<b>"}

@@ -158,6 +158,7 @@ def _add_table(parser: Parser, horizon_required: bool) -> None:
     reading.add_argument("--missing", **many, metavar="V", help="values that mean no reading")
     reading.add_argument("--duplicates", choices=("mean", "sum", "first", "last"))
     reading.add_argument("--absent", choices=("unknown", "zero"), help="a step without a value is")
+    reading.add_argument("--per", choices=("hour", "day"), help="the step of irregular events")
     reading.add_argument("--encoding", help="if not UTF-8, UTF-16 or Windows-1252")
 
     choosing = parser.add_argument_group("choices, otherwise made from the data")

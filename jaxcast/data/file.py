@@ -17,7 +17,9 @@ from jaxcast.errors import JaxcastError
 from jaxcast.settings import OMIT_DEFAULT, Count, Positive, Share
 from jaxcast.tables.layout import Layout
 
-_READING_FLAG = "--(time|id|target|known|date-format|decimal|missing|duplicates|absent|encoding)"
+_READING_FLAG = (
+    "--(time|id|target|known|date-format|decimal|missing|duplicates|absent|per|encoding)"
+)
 
 
 @dataclass(frozen=True)

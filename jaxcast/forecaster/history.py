@@ -21,6 +21,7 @@ RESERVED = ("unique_id", "ds", "y", "cutoff", "sample", "partial", MODEL, NAIVE)
 """The names of columns in results."""
 
 _GAP_HORIZONS = 10
+_ROUNDING = 1e-9
 
 logger = logging.getLogger(__name__)
 
@@ -81,7 +82,10 @@ class History(Reading):
 
     def require_recent_values(self) -> None:
         if self._is_stale.all():
-            raise JaxcastError(f"there are no recent values of {self._describe_stale()}")
+            raise JaxcastError(
+                f"there are no recent values of {self._describe_stale()}; if the later rows hold "
+                "covariates, name those with --known"
+            )
 
     def read_new(
         self, table: pd.DataFrame, layout: Layout, has_cycle: bool, is_update: bool
@@ -111,6 +115,8 @@ class History(Reading):
         """With the rows of `new`. Where both have a value, the new one counts."""
         old, rows = self.panel, new.panel
         _refuse_long_gaps(old, rows, self.horizon)
+        if self._sums_events:
+            _refuse_part_of_a_sum(old, rows)
         has_values = rows.first_seen < rows.stops
         is_added = (rows.positions_in(old.keys) < 0) & has_values
         names = _appended(old.names, rows.names[is_added])
@@ -152,6 +158,11 @@ class History(Reading):
         Rows that do neither stand alone, and there must be `needed` of them.
         """
         old, rows = self.panel, new.panel
+        if (
+            self.layout.absent == "zero"
+            and rows.starts.min() <= old.stops.max() <= rows.stops.max()
+        ):
+            return self.joined(new)  # A series without new rows sold nothing, and goes on.
         has_values = rows.first_seen < rows.stops
         kept, starts, stops = np.zeros((3, 0), int)
         if (is_known := rows.positions_in(old.keys) >= 0).any():
@@ -189,6 +200,10 @@ class History(Reading):
         order = np.argsort(series)
         order = order[(is_linked | (rows.first_seen < rows.stops))[order]]
         return series[order], starts[order], stops[order]
+
+    @property
+    def _sums_events(self) -> bool:
+        return self.layout.absent == "zero" and self.layout.duplicates == "sum"
 
     @property
     def _is_stale(self) -> np.ndarray:
@@ -279,6 +294,18 @@ def _refuse_long_gaps(old: Panel, new: Panel, horizon: int) -> None:
         raise JaxcastError(
             f"{new.describe([series[row]])} has nothing between {first} and {last}, which is "
             "longer than its history and than ten horizons; correct the time, or fit a new model"
+        )
+
+
+def _refuse_part_of_a_sum(old: Panel, new: Panel) -> None:
+    """An export that begins in the middle of a stored day would replace the whole day's sum."""
+    first, known = new.first_seen.min(), new.positions_in(old.keys)
+    stored = old.values_at(known[known >= 0], first)
+    given = new.values_at(np.flatnonzero(known >= 0), first)
+    if np.nansum(given - stored) < -_ROUNDING * np.nansum(np.abs(stored)):
+        raise JaxcastError(
+            f"the new rows begin at {old.calendar.time(first)} with less than is stored for it, "
+            "and would replace that; give all of that time's rows or, to correct it, begin earlier"
         )
 
 

@@ -21,7 +21,7 @@ from jaxcast.forecaster.explanation import explain
 from jaxcast.forecaster.fitted import Fitted
 from jaxcast.forecaster.future import require_future, with_future
 from jaxcast.forecaster.history import History
-from jaxcast.forecaster.totals import Grouping, point_out_early_ends
+from jaxcast.forecaster.totals import Grouping, lacks_series, summed_series
 from jaxcast.models import Model
 from jaxcast.protocol import Distribution, Method
 from jaxcast.tables.layout import Layout
@@ -60,6 +60,7 @@ class Forecaster:
         duplicates: How to combine rows that give one time different values.
         absent: What a step without a value means. By default it is "unknown", but "zero" where
             the rows are events that `duplicates="sum"` adds up.
+        per: Moves each time to the start of its "hour" or "day", for events at irregular times.
     """
 
     def __init__(
@@ -85,6 +86,7 @@ class Forecaster:
         missing: str | float | Sequence[str | float] = (),
         duplicates: Literal["refuse", "mean", "sum", "first", "last"] = "refuse",
         absent: Literal["unknown", "zero"] | None = None,
+        per: Literal["hour", "day"] | None = None,
     ) -> None:
         self.choices = Choices.checked(
             horizon, seed, model, extra, bounds, period, lookback, steps, lyapunov, holidays
@@ -100,6 +102,7 @@ class Forecaster:
             missing=_texts(missing),
             duplicates=duplicates,
             absent=absent,
+            per=per,
         )
         self.layout = settings.checked(layout)
         self._fitted: Fitted | None = None
@@ -183,15 +186,19 @@ class Forecaster:
 
         Returns:
             `unique_id`, the columns of `by`, each period's start `ds`, the median `jaxcast`, the
-            intervals, `jaxcast-mean`, and `partial`, which marks periods that are partly covered.
+            intervals, `jaxcast-mean`, and `partial`, which is true if steps or series are lacking.
         """
         bands = _bands(level, quantiles, mean=True)
         history, origins = self.ready(df, futr_df)
         by = None if by is None else _texts(by)
-        grouping = Grouping.of(history, origins, by, over)
-        point_out_early_ends(history, origins, by)
-        forecast = self.fitted.predictor.predict(history.panel, origins)
-        return grouping.frame(forecast, bands, self.choices.seed)
+        summed = summed_series(history, origins, by)
+        grouping = Grouping.of(history, summed, by, over)
+        forecast = self.fitted.predictor.predict(history.panel, summed)
+        totals = grouping.frame(forecast, bands, self.choices.seed)
+        totals["partial"] |= lacks_series(
+            totals, self.fitted.history, history.panel.keys[origins.series], by
+        )
+        return totals
 
     @runtime.precision("float32")
     def explain(

@@ -17,7 +17,7 @@ from jaxcast.errors import JaxcastError, listing, unknown_name
 from jaxcast.evaluation.frames import Bands
 from jaxcast.forecaster.history import History, renamed_if_reserved
 from jaxcast.protocol import Distribution, Paths, Rows
-from jaxcast.tables.cells import quoted
+from jaxcast.tables.cells import is_total, quoted
 from jaxcast.tables.names import folded, join_labels
 from jaxcast.tables.panel import TARGET
 
@@ -138,15 +138,38 @@ def _groups(
     return groups, pd.concat([pd.DataFrame({"unique_id": joined}), shown], axis=1)
 
 
-def point_out_early_ends(history: History, origins: Origins, by: Sequence[str] | None) -> None:
-    groups, _ = _groups(history, origins, by)
+def summed_series(history: History, origins: Origins, by: Sequence[str] | None) -> Origins:
+    """Without a series named "Total" beside others of its group, which would count them twice."""
+    groups, names = _groups(history, origins, by)
+    labels = {
+        name: column for name, column in history.labels.items() if name not in {*names, TARGET}
+    }
+    is_sum = np.zeros(origins.size, bool)
+    for column in labels.values() if history.labels else [history.panel.names]:
+        is_named = is_total(column[origins.series])
+        is_sum |= is_named & (np.bincount(groups, ~is_named)[groups] > 0)
+    if is_sum.any():
+        sums = history.panel.describe(origins.series[is_sum])
+        logger.warning("left %s out of the totals, as a sum already", sums)
+
     is_early = origins.step < pd.Series(origins.step).groupby(groups).transform("max").to_numpy()
     if is_early.any():
         logger.warning(
             "the totals hold forecasts of earlier times for %s, which ended before other series; "
-            "if no row means none, give --absent zero",
+            "if no row means none, fit with --absent zero",
             history.panel.describe(origins.series[is_early]),
         )
+    return origins.take(~is_sum)
+
+
+def lacks_series(
+    totals: pd.DataFrame, stored: History, summed: pd.Index, by: Sequence[str] | None
+) -> pd.Series:
+    """Which totals would hold a stored series that is not among the keys `summed`."""
+    lacking = stored.panel.latest.take(stored.panel.positions_in(summed) < 0)
+    return totals["unique_id"].isin(
+        _groups(stored, lacking, by)[1]["unique_id"] if lacking.size else []
+    )
 
 
 def _periods(

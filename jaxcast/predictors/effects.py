@@ -138,7 +138,7 @@ def _regress(
     changes, weights = np.where(is_seen, changes, 0), is_seen.astype(float)
     count = np.maximum(history.reduce(np.add, weights), 1)
     penalty = np.full((len(history), causes.shape[1]), 0.1)
-    slopes, size = np.zeros_like(penalty), np.zeros(len(history))
+    slopes, size, errors = np.zeros_like(penalty), np.zeros(len(history)), changes
     for _ in range(_ROUNDS):
         weighted = causes * weights[:, None]
         gram = np.stack(

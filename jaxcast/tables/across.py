@@ -5,7 +5,7 @@
 | dates, months or quarters | anything | a series |
 | years, or numbered periods such as d_1 | no time column | a series |
 | Jan to Dec, or Q1 to Q4 | a column of years | a year |
-| times of day | a column of dates | a day |
+| times of day, or hours such as HE01 | a column of dates | a day |
 """
 
 import re
@@ -17,9 +17,9 @@ import numpy as np
 import pandas as pd
 
 from jaxcast.errors import counted
-from jaxcast.tables.cells import has_column, is_blank, is_text, plain, sample, with_note
+from jaxcast.tables.cells import has_column, is_blank, is_text, is_total, plain, sample, with_note
 from jaxcast.tables.layout import Layout
-from jaxcast.tables.time_columns import is_named_like_time
+from jaxcast.tables.time_columns import PERIODS_A_DAY, is_named_like_time
 from jaxcast.tables.timestamps import CLOCK, MONTH_NAME, are_dates, looks_like_dates
 
 VALUE = "value"
@@ -28,9 +28,9 @@ _YEAR = r"(?:[a-z]{1,2} ?)?((?:1[6-9]|2[01])\d\d)(?:\.0| ?\[.*\])?"
 _NUMBERED = r"(?:(?:d|day|w|wk|week|m|month|p|period|t)[ _]?)?(\d+)"
 _FEWEST_YEARS, _FEWEST_NUMBERED = 3, 8
 """Fewer could be a row of values, or the names of a few series."""
-_TOTAL = r"(grand |sub)?totals?:?"
+_PERIOD = r"(?:h|he|hh|hr|hour|sp)[ _]?(\d+)"
 
-Kind = Literal["date", "year", "number", "month", "quarter", "clock"]
+Kind = Literal["date", "year", "number", "month", "quarter", "clock", "period"]
 
 
 class Headings(NamedTuple):
@@ -39,8 +39,8 @@ class Headings(NamedTuple):
     times: list[str]
 
 
-def time_headings(names: Sequence[Any]) -> Headings | None:
-    """Which of these names are times, or parts of one."""
+def time_headings(names: Sequence[Any], is_expected: bool = False) -> Headings | None:
+    """Which of these names are times, or parts of one. Where they are expected, one is enough."""
     texts = [plain(name) for name in names]
 
     def matching(kind: Kind, pattern: str) -> Headings:
@@ -51,6 +51,8 @@ def time_headings(names: Sequence[Any]) -> Headings | None:
     months, quarters = matching("month", f"({MONTH_NAME})"), matching("quarter", r"q([1-4])")
     if len(clocks.places) > 1 or len(months.places) == 12 or len(quarters.places) == 4:
         return max(clocks, months, quarters, key=lambda headings: len(headings.places))
+    if len((periods := matching("period", _PERIOD)).places) in PERIODS_A_DAY:
+        return periods
     dates = np.flatnonzero(are_dates(pd.Series(texts, dtype="str"))).tolist()
     if dates:
         return Headings("date", dates, [texts[place] for place in dates])
@@ -58,6 +60,8 @@ def time_headings(names: Sequence[Any]) -> Headings | None:
         (matching("year", _YEAR), _FEWEST_YEARS),
         (matching("number", _NUMBERED), _FEWEST_NUMBERED),
     ):
+        if is_expected and found.times:
+            return found
         steps = np.diff([float(time) for time in found.times])
         if len(found.times) >= fewest and ((steps > 0).all() or (steps < 0).all()):
             is_even = np.mean(steps == np.median(steps)) > 0.7
@@ -68,19 +72,22 @@ def time_headings(names: Sequence[Any]) -> Headings | None:
 
 def turned_down(table: pd.DataFrame, layout: Layout) -> tuple[pd.DataFrame, Layout]:
     """With a row for each cell under a time heading, and a layout that says so; or as they are."""
-    is_named = any(has_column(table, name) for name in (*layout.target, *layout.time_names))
-    if is_named or not (headings := time_headings(list(table.columns))):
+    if any(has_column(table, name) for name in (*layout.target, *layout.time_names)):
+        return table, layout
+    is_expected = layout.target == (VALUE,)  # Earlier rows ran across.
+    if is_expected and len(table) and layout.id_names[:1] == (table.iloc[0, 0],):
+        table = table.iloc[1:].set_axis(list(table.iloc[0]), axis=1)  # A lone year looks like data.
+    if not (headings := time_headings(list(table.columns), is_expected)):
         return table, layout
     cells = table.iloc[:, headings.places]
-    labels = table.drop(columns=cells.columns)
-    if (partners := _time_beside(labels, headings.kind)) is None:
+    labels = table.drop(columns=[*cells.columns, *table.columns[is_total(table.columns)]])
+    if (partners := _time_beside(labels, headings)) is None:
         return table, layout
 
     is_filled = ~cells.apply(is_blank)
-    is_kept, has_values = is_filled.any(axis=1), is_filled.any(axis=0).to_numpy()
+    labels, is_sum = _without_outline(labels)
+    is_kept, has_values = is_filled.any(axis=1) & ~is_sum, is_filled.any(axis=0).to_numpy()
     cells, times = cells.loc[:, has_values], np.array(headings.times)[has_values]
-    for _, column in labels.items():
-        is_kept &= ~column.astype("str").str.strip().str.fullmatch(_TOTAL, case=False)
     if not is_kept.all():
         skipped = counted((~is_kept).sum(), "line")
         labels = with_note(labels, f"skipped {skipped} of totals or without values")
@@ -95,12 +102,31 @@ def turned_down(table: pd.DataFrame, layout: Layout) -> tuple[pd.DataFrame, Layo
     return long, replace(layout, time=(*map(str, partners), time), target=(value,))
 
 
-def _time_beside(labels: pd.DataFrame, kind: Kind) -> list[Any] | None:
+def _without_outline(labels: pd.DataFrame) -> tuple[pd.DataFrame, np.ndarray]:
+    """The labels of a pivot table, each repeated down its group, and which rows are its totals.
+
+    A total has one label, such as "Grand Total" or "East Total". Beside others, it is a category.
+    """
+    is_given = ~labels.apply(is_blank).to_numpy(bool).reshape(labels.shape)
+    is_sum = np.zeros(len(labels), bool)
+    for place, (name, column) in enumerate(labels.items()):
+        if not is_text(column):
+            continue
+        text, given = column.astype("str").str.strip(), is_given[:, place]
+        is_subtotal = text.str.extract(r"(?i)^(.+) total$")[0].isin(text[given]).to_numpy()
+        is_sum |= is_subtotal | (is_total(text) & (is_given.sum(axis=1) == 1))
+        has_inner = is_given[~given, place + 1 :].any()
+        if has_inner and given[0] and not text[given].duplicated().any():
+            labels = labels.assign(**{str(name): column.where(given).ffill()})
+    return labels, is_sum
+
+
+def _time_beside(labels: pd.DataFrame, headings: Headings) -> list[Any] | None:
     """The column that completes the headings' time, if any. None if time runs down the rows."""
-    if kind == "date":
-        return []
-    dates = [name for name in labels if looks_like_dates(labels[name])]
-    if kind == "clock":
+    kind, dates = headings.kind, [name for name in labels if looks_like_dates(labels[name])]
+    if kind == "date":  # A single one may be that of the release.
+        return None if dates and len(headings.times) == 1 else []
+    if kind in ("clock", "period"):
         return dates[:1] or None
     if kind in ("month", "quarter"):
         years = [name for name in labels if sample(labels[name]).str.fullmatch(_YEAR).mean() > 0.5]

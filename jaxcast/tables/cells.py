@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
 from jaxcast.errors import unknown_name
@@ -36,6 +37,12 @@ def is_blank(column: pd.Series) -> pd.Series:
     if not is_text(column):
         return column.isna()
     return column.isna() | (column.astype("str").str.strip() == "")
+
+
+def is_total(labels: pd.Series | pd.Index) -> np.ndarray:
+    """Which labels name a sum of others."""
+    text = pd.Series(labels).astype("str").str.strip()
+    return text.str.fullmatch(r"(grand |sub)?totals?:?", case=False, na=False).to_numpy(bool)
 
 
 def is_from_file(table: pd.DataFrame | pd.Series) -> bool:

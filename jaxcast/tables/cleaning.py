@@ -10,6 +10,8 @@ from jaxcast.data.calendar import Calendar
 from jaxcast.data.outliers import CODES, is_far_outside
 from jaxcast.errors import JaxcastError, counted
 
+_MOST_COPIES = 2.5
+
 logger = logging.getLogger(__name__)
 
 
@@ -65,6 +67,7 @@ def merge_duplicates(
                 f"{names[column]!r}; combine them with --duplicates mean, sum, first or last, give "
                 "--timezone if the clocks went back, or --id if they are different series"
             )
+        _refuse_uncounted_events(np.diff(np.flatnonzero(np.append(is_new, True))), values)
         logger.warning("dropped %s", counted((~is_new).sum(), "duplicate row"))
     else:
         logger.info("combined %s by their %s", counted((~is_new).sum(), "duplicate row"), how)
@@ -76,3 +79,12 @@ def merge_duplicates(
     is_amount = (np.arange(len(names)) < targets) | (differs.any(axis=0) & ~is_flag)
     merged = np.where(is_amount, together.sum(min_count=1), together.mean())
     return group[is_new], ticks[is_new], merged
+
+
+def _refuse_uncounted_events(repeats: np.ndarray, values: np.ndarray) -> None:
+    """Copies are few, or as many for each time. Other equal rows may be orders of one item each."""
+    if np.ptp(repeats) and (repeats.mean() > _MOST_COPIES or (values == 1).all()):
+        raise JaxcastError(
+            f"a time has up to {repeats.max():,} rows with the same values; give --duplicates sum "
+            "if they are events such as orders, or --duplicates first if they are copies"
+        )

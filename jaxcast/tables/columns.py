@@ -8,11 +8,12 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from jaxcast.errors import JaxcastError, listing
+from jaxcast.errors import JaxcastError, counted, listing
 from jaxcast.tables.across import turned_down
 from jaxcast.tables.cells import (
     find_columns,
     has_column,
+    is_blank,
     is_from_file,
     is_text,
     notes_of,
@@ -34,6 +35,7 @@ from jaxcast.tables.time_columns import (
 from jaxcast.tables.timestamps import Times
 
 _CODE_NAME = r"(.*[\W_])?(id|sku|code)"
+_DATE_PART_NAME = rf"({'|'.join(TIME_UNITS)})(.?(number|num|no|of.?(day|week|month|year)))?|weekday"
 _FEWEST_COUNTED_ROWS = 10
 _ROWS_FOR_A_LABEL = 4
 _JUDGED_ROWS = 100_000
@@ -65,7 +67,7 @@ class Columns:
         parts = [f"{role} {listing(quoted(names))}" for role, names in roles.items() if names]
         parts += ["no time column"] * (not self.time) + ["no id column"] * (not self.ids)
         parts += [*notes_of(self.table), *(self.times.notes if self.times else ())]
-        logger.info("read %s rows: %s", f"{len(self.table):,}", "; ".join(parts))
+        logger.info("read %s: %s", counted(len(self.table), "row"), "; ".join(parts))
         if field := self.table.attrs.get("unnamed field"):
             logger.warning("ignored field %d, which every row has and the header lacks", field)
 
@@ -146,10 +148,12 @@ def _find_targets(
         return numeric
 
     def is_measured(name: Any) -> bool:
-        is_date_part = has_time and plain(name) in TIME_UNITS
+        is_date_part = has_time and re.fullmatch(_DATE_PART_NAME, plain(name))
         is_row_number = name == table.columns[0] and _counts_rows(table[name])
         is_code = re.fullmatch(_CODE_NAME, plain(name))
-        return not (is_date_part or is_row_number or is_code or _is_renamed_id(table, name, ids))
+        is_unused = bool(ids) and is_blank(table[name]).all()
+        is_label = is_date_part or is_row_number or is_code or _is_renamed_id(table, name, ids)
+        return not (is_label or is_unused)
 
     return [name for name in numeric if is_measured(name)] or numeric
 

@@ -21,6 +21,7 @@ class Layout:
     missing: tuple[str, ...] = ()
     duplicates: Literal["refuse", "mean", "sum", "first", "last"] = "refuse"
     absent: Literal["unknown", "zero"] | None = field(default=None, metadata=OMIT_DEFAULT)
+    per: Literal["hour", "day"] | None = field(default=None, metadata=OMIT_DEFAULT)
 
     @property
     def time_names(self) -> tuple[str, ...]:

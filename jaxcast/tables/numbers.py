@@ -18,6 +18,8 @@ _MISSING = [
 _JUDGED_COLUMNS, _JUDGED_ROWS = 32, 1000
 _TRUTH = {"true": 1.0, "false": 0.0, "yes": 1.0, "no": 0.0}
 _GROUPING = " '\u2019\u00a0\u202f"
+_FOOTNOTE = r"(?: [bcdefprsuz]{1,3}| ?[(\[][epr][)\]]|\*+)$"
+"""Statistics offices mark some values so: provisional, estimated, revised, or after a break."""
 _DECORATION = "[$€£¥%]"
 
 
@@ -80,6 +82,8 @@ class Numbers:
 
     def _clean(self, column: pd.Series) -> pd.Series:
         text = column.astype("str").str.strip().str.lower()
+        if 0 < text.str.contains(_FOOTNOTE).mean() < 0.5:
+            text = text.str.replace(_FOOTNOTE, "", regex=True)
         absent = [*_MISSING, *(code.lower() for code in self.missing)]
         text = text.mask(text.isin(absent))
         if text.str.contains(f"{_DECORATION}|[(\u2212]|-$").any():

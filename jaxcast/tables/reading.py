@@ -3,6 +3,7 @@
 import csv
 import gzip
 import io
+import math
 import re
 import zipfile
 from collections.abc import Sequence
@@ -19,6 +20,7 @@ MAX_BYTES = 1_000_000_000
 
 _SEPARATORS = ("\t", ";", "|", ",")
 """The comma comes last, because it may be a decimal mark beside any of the others."""
+_ENCODINGS = ["utf_8", "utf_16", "cp1252"]
 _OLD_EXCEL = bytes.fromhex("d0cf11e0a1b11ae1")
 
 
@@ -65,7 +67,9 @@ def _read_text(path: Path, encoding: str | None) -> pd.DataFrame:
     _check_size(len(raw), path)
     if encoding:
         return _split_text(raw.decode(encoding).removeprefix("\ufeff"))
-    match = charset_normalizer.from_bytes(raw, cp_isolation=["utf_8", "utf_16", "cp1252"]).best()
+    # Tables do not read like prose, so the first encoding that fits counts, however odd the text.
+    matches = charset_normalizer.from_bytes(raw, cp_isolation=_ENCODINGS, threshold=math.inf)
+    match = min(matches, key=lambda found: _ENCODINGS.index(found.encoding), default=None)
     if match is None:
         raise JaxcastError(f"{path} is not UTF-8, UTF-16 or Windows-1252 text; give --encoding")
     cells = _split_text(str(match))

@@ -77,8 +77,8 @@ def to_ticks(calendar: Calendar, times: pd.Index) -> Int[np.ndarray, " row"]:
     if (is_off := off_grid(calendar, times)).any():
         raise JaxcastError(
             f"{times[int(is_off.argmax())]} does not lie on the grid of step "
-            f"{calendar.describe_step()} (nor do {is_off.sum() - 1} other times); correct it, "
-            "or resample the data to a regular step"
+            f"{calendar.describe_step()} (nor do {is_off.sum() - 1} other times); correct it or, "
+            "for events such as orders, give --per day --duplicates sum"
         )
     return np.round(calendar.positions(times)).astype(np.int64)
 

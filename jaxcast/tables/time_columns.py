@@ -24,7 +24,8 @@ from jaxcast.tables.cells import (
     with_note,
 )
 from jaxcast.tables.layout import Layout
-from jaxcast.tables.timestamps import CLOCK, Times, looks_like_dates, parse_times
+from jaxcast.tables.timestamps import CLOCK, MONTH_NAME, Times, looks_like_dates, parse_times
+from jaxcast.tables.zones import floored, with_named_zone
 
 ROW_NUMBER = "row number in the frame"
 TIME_UNITS = ("year", "quarter", "month", "week", "day", "hour", "minute")
@@ -40,9 +41,11 @@ _DATE_PARTS = (
     ("year", "quarter"),
     ("year", "week"),
 )
+_PART_OF_YEAR = rf"m\d\d?|q0?[1-4]|{MONTH_NAME}"
 _DIVIDES_THE_DAY = 1.5
 """A time of day belongs to the date if there are this many of them to a date."""
 _MOSTLY = 0.9
+_COMPARED_ROWS, _MONTH_LENGTHS = 200, 4
 
 
 def find_time_columns(table: pd.DataFrame, free: list[Any], layout: Layout) -> list[Any]:
@@ -56,7 +59,7 @@ def find_time_columns(table: pd.DataFrame, free: list[Any], layout: Layout) -> l
     if not chosen or chosen[0] in clocks:
         chosen = _date_column(table, free) or chosen
     if not chosen:
-        if parts := _date_parts(by_name):
+        if parts := _date_parts(table, by_name):
             return parts
         chosen = [n for n in free if _is_time_axis(table, n, is_first=n == free[0])][:1]
     if not (chosen and _holds_dates(table[chosen[0]])):
@@ -80,6 +83,13 @@ def read_times(
     table: pd.DataFrame, names: list[Any], layout: Layout, form: str | None, step: float | None
 ) -> Times:
     """The times in these columns. `form` and `step` are those of earlier rows, if any."""
+    times = with_named_zone(_joined_times(table, names, layout, form, step), names[0])
+    return floored(times, layout.per, layout.timezone) if layout.per else times
+
+
+def _joined_times(
+    table: pd.DataFrame, names: list[Any], layout: Layout, form: str | None, step: float | None
+) -> Times:
     first = table[names[0]]
     if len(names) == 1:
         return parse_times(first, layout.date_format, form)
@@ -123,7 +133,7 @@ def _date_column(table: pd.DataFrame, free: list[Any]) -> list[Any]:
     most = max(counts.values(), default=0)
     rivals = [name for name, count in counts.items() if 2 * count >= most]
     if len(rivals) > 1:
-        if _MOSTLY * len(table[rivals].drop_duplicates()) > most:
+        if _MOSTLY * len(table[rivals].drop_duplicates()) > most or _drift_apart(table[rivals]):
             raise JaxcastError(
                 f"the columns {listing(quoted(rivals))} all hold dates; name the one to forecast "
                 "by with --time"
@@ -132,21 +142,37 @@ def _date_column(table: pd.DataFrame, free: list[Any]) -> list[Any]:
     return rivals[:1]
 
 
+def _drift_apart(columns: pd.DataFrame) -> bool:
+    """Whether the first two are a different time apart in most rows, as orders and parcels are."""
+    first, second = (
+        pd.to_datetime(
+            columns.iloc[:_COMPARED_ROWS, n].astype("str"), "coerce", utc=True, format="ISO8601"
+        )
+        for n in (0, 1)
+    )
+    delays = (second - first).dropna()
+    return delays.nunique() > max(len(delays) / 2, _MONTH_LENGTHS)
+
+
 def _holds_dates(column: pd.Series) -> bool:
     is_compact = sample(column).str.fullmatch(r"(19|20)\d\d[01]\d[0-3]\d").mean() > _MOSTLY
     return bool(is_compact) or looks_like_dates(column)
 
 
-def _date_parts(by_name: dict[str, Any]) -> list[Any]:
+def _date_parts(table: pd.DataFrame, by_name: dict[str, Any]) -> list[Any]:
     for units in _DATE_PARTS:
         if set(units[:2]) <= set(by_name):
             return [by_name[unit] for unit in takewhile(by_name.__contains__, units)]
+    for name in by_name.values() if "year" in by_name else ():
+        cells = sample(table[name])
+        if cells.nunique() > 1 and cells.str.fullmatch(_PART_OF_YEAR).all():
+            return [by_name["year"], name]
     return []
 
 
 def _join_date(parts: list[pd.Series], second_unit: str) -> pd.Series:
     if second_unit in ("quarter", "week"):
-        joined = parts[0] + f" {second_unit[0]}" + parts[1].str.lstrip("QqWw")
+        joined = parts[0] + f" {second_unit[0]}" + parts[1].str.lstrip("QqWw0")
     else:
         joined = parts[0]
         for separator, part in zip("-- :", parts[1:], strict=False):

@@ -39,6 +39,9 @@ _DIGIT_FORMATS = {
     6: ("%Y%m", _WEEK_DIGITS), 8: ("%Y%m%d",), 10: ("%Y%m%d%H",), 12: ("%Y%m%d%H%M",),
     14: ("%Y%m%d%H%M%S",),
 }  # fmt: skip
+_SPLIT_YEAR = r"^(?P<year>\d\d(?P<short>\d\d))[-/](?:\d\d)?(?P<next>\d\d)$"
+"""A financial year, such as 2005-06."""
+_SPLIT_YEAR_FORM = "%Y-%y"
 _EPOCH_UNITS = {"s": 1, "ms": 1e3, "us": 1e6, "ns": 1e9}
 
 
@@ -77,6 +80,8 @@ def looks_like_dates(column: pd.Series) -> bool:
 def are_dates(text: pd.Series) -> np.ndarray:
     """Which cells are dates, in the one format that most of them fit."""
     is_date = ~text.str.fullmatch(_NO_DATE).to_numpy(bool)
+    if is_date.any() and _split_years(text[is_date].drop_duplicates(), None) is not None:
+        return is_date
     if is_date.any():
         dates = _split(text[is_date])["date"]
         is_date[is_date] = max((_parse_dates(dates, f).notna() for f in _DATE_FORMATS), key=sum)
@@ -95,6 +100,8 @@ def parse_times(column: pd.Series, date_format: str | None, usual_form: str | No
     numbers = pd.to_numeric(text.str.replace(",", "."), errors="coerce")
     if date_format:
         times = _from_format(text, date_format)
+    elif (years := _split_years(text, usual_form)) is not None:
+        times = Times(years, form=_SPLIT_YEAR_FORM, notes=("years, each named by its start",))
     elif numbers.notna().mean() > 0.5:
         _require_parsed(numbers, text, "is not a number like the rest")
         times = _from_numbers(numbers, usual_form)
@@ -102,6 +109,16 @@ def parse_times(column: pd.Series, date_format: str | None, usual_form: str | No
         times = _from_text(text, usual_form)
     offsets = None if times.offsets is None else times.offsets[codes]
     return times._replace(values=times.values[codes], offsets=offsets)
+
+
+def _split_years(text: pd.Series, usual_form: str | None) -> pd.Index | None:
+    """The first years of cells such as 2005-06. One such cell alone could be a month."""
+    if not re.match(_SPLIT_YEAR, text.iloc[0]):
+        return None
+    parts = text.str.extract(_SPLIT_YEAR).astype(float)
+    is_split = ((parts["short"] + 1) % 100 == parts["next"]).all()
+    is_proven = usual_form == _SPLIT_YEAR_FORM or (usual_form is None and len(text) > 2)
+    return pd.Index(parts["year"].astype(np.int64)) if is_split and is_proven else None
 
 
 def _require_parsed(parsed: pd.Series, text: pd.Series, problem: str) -> None:
@@ -162,18 +179,18 @@ def _split(text: pd.Series) -> pd.DataFrame:
     parts = text.str.extract(_STAMP)
     codes, dates = pd.factorize(parts["date"].fillna(""))
     dates = pd.Series(dates).str.replace(_WORDS_TO_DROP, " ", regex=True)
-    for pattern, plain in (
+    for pattern, simpler in (
         (r"^(\d{4})(\d\d)(\d\d)$", r"\1 \2 \3"),
         (r"[-/., 年月日]+", " "),
         (r"^q([1-4]) (\d{4})$", r"\2 q\1"),
-        (r" ?q([1-4])$", lambda match: f" {3 * int(match[1]) - 2}"),
+        (r" ?q0?([1-4])$", lambda match: f" {3 * int(match[1]) - 2}"),
         (r"(?<=\d{4}) ?m(?=\d)", " "),
         (r"^(?:week|wk|cw|kw|w) ?(\d\d?) (\d{4})$", r"\2 w\1"),
         (r"(?<=\d{4}) ?(?:week|wk|cw|kw|w) ?(\d+)$", r" w\1 1"),
         (r"(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*", r" \1 "),
         (r" +", " "),
     ):
-        dates = dates.str.replace(pattern, plain, regex=True)
+        dates = dates.str.replace(pattern, simpler, regex=True)
     return parts.assign(date=dates.str.strip().to_numpy()[codes])
 
 

@@ -2,6 +2,7 @@
 
 import datetime
 import logging
+import re
 import zoneinfo
 from dataclasses import replace
 
@@ -11,8 +12,11 @@ import pandas as pd
 from jaxcast.data.calendar import Calendar, microseconds
 from jaxcast.data.grids import HOUR
 from jaxcast.errors import JaxcastError
+from jaxcast.tables.cells import plain
 from jaxcast.tables.spacing import find_calendar, fullness, require_same_grid
 from jaxcast.tables.timestamps import Times
+
+_NAMED_UTC = r"(?<![a-z])(utc|gmt)(?![a-z]| ?[+-])"
 
 logger = logging.getLogger(__name__)
 
@@ -66,6 +70,27 @@ def follow_offsets(times: Times, fitted: Calendar | None) -> tuple[pd.Index, Cal
     if not is_elapsed:  # Days and opening hours move with the clocks, so only local times count.
         return local, _calendar_of(local, fitted)
     return elapsed, replace(_calendar_of(elapsed, fitted), offsets=tuple(map(tuple, changes)))
+
+
+def with_named_zone(times: Times, heading: object) -> Times:
+    """A heading such as "Time (UTC)" says what the cells do not."""
+    is_named = times.offsets is None and re.search(_NAMED_UTC, plain(heading))
+    return times._replace(is_utc=True) if is_named else times
+
+
+def floored(times: Times, unit: str, zone: str | None) -> Times:
+    """The start of each time's "hour" or "day", on the wall clock."""
+    index = times.in_order() if zone or times.offsets is None else times.values
+    if not isinstance(index, pd.DatetimeIndex):
+        raise JaxcastError(f"--per {unit} needs dates, and these rows have none")
+    if unit == "hour":  # The offsets still tell autumn's two passes apart.
+        local = pd.DatetimeIndex(times.values)
+        wall = local.tz_localize(None)
+        return times._replace(values=local - (wall - wall.floor("h")))
+    if zone and (index.tz or times.is_utc):
+        _check_zone(zone)
+        index = (index if index.tz else index.tz_localize("UTC")).tz_convert(zone)
+    return Times(index.tz_localize(None).normalize(), form=times.form, notes=times.notes)
 
 
 def _calendar_of(times: pd.Index, fitted: Calendar | None) -> Calendar:
