@@ -271,3 +271,40 @@ def test_orders_at_any_time_are_counted_by_day(read):
     expected = pd.Series(1, times.tz_convert("America/Chicago")).resample("D").sum()
     assert times_of(panel) == list(expected.index)
     np.testing.assert_array_equal(panel.values, expected)
+
+
+WIDE = {
+    "numbered shops": (range(1, 11), "%m/%d/%Y"),
+    "coded meters": (["S2001", "S2002", "S2003"], "%d.%m.%Y"),
+    "contracts": (["Mar 2025", "Jun 2025", "Sep 2025"], "%Y-%m-%d"),
+    "two rates": (["Day", "Night"], "%Y-%m-%d"),
+    "states": (["CA", "ID", "NY"], "%Y-%m-%d"),
+}
+
+
+@pytest.mark.parametrize("kind", WIDE)
+def test_series_may_be_named_like_times_or_codes(read, kind):
+    names, form = WIDE[kind]
+    values = dict(zip(map(str, names), noise(len(names), 60).round(), strict=True))
+    panel = read(csv({"Fecha": DAYS[::-1].strftime(form), **values}))
+    assert (list(panel.names), times_of(panel)) == (list(values), list(DAYS))
+
+
+@pytest.mark.parametrize("names", [["E06001", "E06002", "E06003"], ["NA", "EU", "AS"]])
+def test_ids_may_look_like_numbers_and_have_many_gaps(read, names):
+    table = crossed(area=names, date=pd.date_range("2022-01-01", periods=800))
+    kept = np.random.default_rng(0).random(len(table)) < 0.27
+    assert set(read(csv(table[kept])).names) == set(names)
+
+
+def test_a_covariate_of_summed_orders_does_not_count_them(read):
+    prices = noise(180)
+    orders = csv({"date": DAYS.repeat(3), "sold": 2, "price": prices})
+    panel = read(orders, duplicates="sum", known=("price",), id=())
+    np.testing.assert_allclose(panel.covariates[:, 0], prices.reshape(60, 3).mean(axis=1))
+
+
+def test_a_flag_may_be_one_or_blank(read):
+    is_on = DAYS.day % 7 == 0
+    table = csv({"date": DAYS, "y": noise(60), "promo": np.where(is_on, "1", "")})
+    np.testing.assert_array_equal(read(table, known=("promo",)).covariates[:, 0], is_on)

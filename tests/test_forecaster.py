@@ -137,7 +137,7 @@ def test_covariates_are_used_and_must_be_known(tmp_path):
     assert np.abs(forecast["jaxcast"].to_numpy() - future["mill"]).mean() < 8
     in_file = whole.assign(mill=whole["mill"].where(whole.index < 1000))
     pd.testing.assert_frame_equal(model.predict(in_file), forecast)
-    with pytest.raises(JaxcastError, match=f"price must be known at {future['time'][1003]};"):
+    with pytest.raises(JaxcastError, match=f"'price' must be known at {future['time'][1003]};"):
         model.predict(futr_df=future.drop(1003))
 
 

@@ -134,7 +134,9 @@ def test_a_year_of_temperatures_has_intervals_near_its_noise():
 def test_a_young_series_does_not_replay_its_launch():
     table = dated(np.tile(40 + noise(365).cumsum(), 3) + noise(1095, 1)).assign(new=np.nan)
     table.iloc[-35:, 1] = np.minimum(np.arange(1, 36), 20) + noise(35, 2) / 2
-    assert forecast(table).query("unique_id == 'new'")["jaxcast"].between(15, 30).all()
+    model = Forecaster(HORIZON).fit(table)
+    assert model.predictability is None  # Years that repeat are no chaos.
+    assert model.predict().query("unique_id == 'new'")["jaxcast"].between(15, 30).all()
 
 
 def test_a_flags_effect_passes_whole():

@@ -128,6 +128,20 @@ def test_later_orders_join_the_history_whole_or_are_refused():
     assert model.predict(only_tea).groupby("unique_id")["jaxcast"].sum().tolist() == [0, 4]
 
 
+def test_a_price_that_begins_to_change_must_be_known():
+    table = pd.DataFrame({"y": np.arange(40.0) % 7, "price": [5] * 35 + [6] * 5}, DAYS[:40])
+    model = Forecaster(2, known="price", model="seasonal_naive").fit(table[:30])
+    assert len(model.predict()) == 2
+    with pytest.raises(JaxcastError, match="'price' must be known"):
+        model.update(table[30:]).predict()
+
+
+def test_autumns_repeated_hour_has_two_totals():
+    times = pd.date_range(end="2023-10-29 00:45", periods=200, freq="15min", tz="Europe/Berlin")
+    model = Forecaster(16, model="seasonal_naive").fit(pd.Series(10.0, times))
+    np.testing.assert_allclose(model.totals(over="hour")["jaxcast-mean"], [40] * 4)
+
+
 def test_one_more_year_joins_a_table_whose_times_run_across(tmp_path):
     years = pd.DataFrame(np.arange(40.0).reshape(2, 20) ** 2, columns=range(2000, 2020))
     years.set_axis(pd.Index(["Ada", "Bel"], name="land")).to_csv(file := tmp_path / "x.csv")

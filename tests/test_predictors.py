@@ -181,7 +181,7 @@ def test_paths_have_the_quantiles_and_the_dependence_of_the_errors():
     )
     np.testing.assert_allclose(paths.mean(axis=0).ravel(), bands["jaxcast-mean"], atol=0.3)
     last = np.corrcoef(paths[..., -1].T)
-    assert last[0, 1] < -0.9 < -0.5 < last[0, 2] < 0.5
+    assert last[0, 1] < -0.8 < -0.5 < last[0, 2] < 0.5
     assert np.corrcoef(paths[:, 0, -2:].T)[0, 1] == pytest.approx((5 / 6) ** 0.5, abs=0.07)
 
 

@@ -139,18 +139,18 @@ class History(Reading):
         panel = Panel.blank(names[order], rows.calendar, starts, ends, old.covariates.shape[1])
         for part in (old, rows):
             _write(panel, part)
-        # The new rows' labels are in the same order, whatever their columns are called.
-        added = [column[is_added] for column in new.labels.values()]
-        added += [pd.Index([None] * is_added.sum())] * len(self.labels)
+        # The new rows' id columns are in the same order, whatever they are called.
+        ids = zip(self.layout.id_names, new.labels.values(), strict=False)
+        given, blank = new.labels | dict(ids), pd.Index([None] * len(rows))
         labels = {
-            name: _appended(column, _typed_like(column, more))
-            for (name, column), more in zip(self.labels.items(), added, strict=False)
+            name: _appended(column, _typed_like(column, given.get(name, blank)[is_added]))
+            for name, column in self.labels.items()
         }
         joined = replace(self, owners=self.owners.append(new.owners[is_added]), labels=labels)
         joined = joined.with_series(panel, order)._without_blank_end()
         if self.layout.absent == "zero":
             joined = replace(joined, panel=with_zeros(joined.panel))
-        return joined.with_static_covariates()
+        return joined._with_changes_noted().with_static_covariates()
 
     def for_forecasts_from(self, new: Reading, needed: int) -> Self:
         """The series in `new`, each with the history that its rows continue or repeat.
@@ -208,6 +208,19 @@ class History(Reading):
     @property
     def _is_stale(self) -> np.ndarray:
         return self.panel.stops - self.panel.last_seen - 1 > self.longest_silence
+
+    def _with_changes_noted(self) -> Self:
+        """A covariate that has changed in some series is static no longer."""
+        lowest, highest = (
+            self.panel.reduce(end, self.panel.covariates, np.nan) for end in (np.fmin, np.fmax)
+        )
+        covariates = tuple(
+            replace(covariate, is_static=False)
+            if (highest > lowest)[:, columns].any()
+            else covariate
+            for covariate, columns in self.covariate_columns()
+        )
+        return replace(self, habits=replace(self.habits, covariates=covariates))
 
     def _describe_stale(self) -> str:
         panel, is_stale = self.panel, self._is_stale

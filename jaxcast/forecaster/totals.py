@@ -189,10 +189,13 @@ def _periods(
         raise JaxcastError(
             f"totals over a {over} need dates; these rows can be summed over horizon"
         )
-    periods = times.tz_localize(None).to_period(UNITS[over])
     if (calendar.steps_per_year or 0) < _FEWEST_STEPS_A_YEAR[over]:
         raise JaxcastError(f"the step of {calendar.describe_step()} is longer than a {over}")
-    numbers, found = pd.factorize(periods)
+    local = times.tz_localize(None)
+    if over == "hour":  # By instants, as autumn has one hour twice.
+        numbers, hours = pd.factorize(times - (local - local.floor("h")))
+        return numbers[places], pd.Index(hours)
+    numbers, found = pd.factorize(local.to_period(UNITS[over]))
     starts = pd.PeriodIndex(found).to_timestamp().as_unit(times.unit)
     first_pass = np.ones(len(starts), bool)
     return numbers[places], starts.tz_localize(times.tz, first_pass, "shift_forward")

@@ -173,6 +173,8 @@ class _Data:
         periods = {*self.possible_periods, *self.periods} - {1}
         periods = [period for period in periods if _SEASON_CYCLES * period <= self.length]
         follows_calendar = set(self.periods) & set(self.calendar.natural_periods)
+        if follows_calendar - {*periods}:  # A few like years would pass for a recurring state.
+            return False
         gain = GAIN_BESIDE_CALENDAR if follows_calendar else GAIN
         return is_deterministic(sampled_series(history.tracks()), periods, bool(together), gain)
 

@@ -2,7 +2,7 @@
 
 | headings | beside | each row is |
 | --- | --- | --- |
-| dates, months or quarters | anything | a series |
+| dates, months or quarters | no column of regular dates | a series |
 | years, or numbered periods such as d_1 | no time column | a series |
 | Jan to Dec, or Q1 to Q4 | a column of years | a year |
 | times of day, or hours such as HE01 | a column of dates | a day |
@@ -16,11 +16,12 @@ from typing import Any, Literal, NamedTuple
 import numpy as np
 import pandas as pd
 
-from jaxcast.errors import counted
+from jaxcast.errors import JaxcastError, counted
 from jaxcast.tables.cells import has_column, is_blank, is_text, is_total, plain, sample, with_note
 from jaxcast.tables.layout import Layout
+from jaxcast.tables.spacing import fullness
 from jaxcast.tables.time_columns import PERIODS_A_DAY, is_named_like_time
-from jaxcast.tables.timestamps import CLOCK, MONTH_NAME, are_dates, looks_like_dates
+from jaxcast.tables.timestamps import CLOCK, MONTH_NAME, are_dates, looks_like_dates, parse_times
 
 VALUE = "value"
 
@@ -29,6 +30,8 @@ _NUMBERED = r"(?:(?:d|day|w|wk|week|m|month|p|period|t)[ _]?)?(\d+)"
 _FEWEST_YEARS, _FEWEST_NUMBERED = 3, 8
 """Fewer could be a row of values, or the names of a few series."""
 _PERIOD = r"(?:h|he|hh|hr|hour|sp)[ _]?(\d+)"
+_NOT_MIDNIGHT = r"(?:^| |t)(?:0?[1-9]|1[013-9]|2\d):\d\d"
+_FEWEST_DATES, _MOSTLY = 8, 0.8
 
 Kind = Literal["date", "year", "number", "month", "quarter", "clock", "period"]
 
@@ -81,7 +84,7 @@ def turned_down(table: pd.DataFrame, layout: Layout) -> tuple[pd.DataFrame, Layo
         return table, layout
     cells = table.iloc[:, headings.places]
     labels = table.drop(columns=[*cells.columns, *table.columns[is_total(table.columns)]])
-    if (partners := _time_beside(labels, headings)) is None:
+    if (partners := _time_beside(labels, headings.kind)) is None:
         return table, layout
 
     is_filled = ~cells.apply(is_blank)
@@ -121,22 +124,38 @@ def _without_outline(labels: pd.DataFrame) -> tuple[pd.DataFrame, np.ndarray]:
     return labels, is_sum
 
 
-def _time_beside(labels: pd.DataFrame, headings: Headings) -> list[Any] | None:
+def _time_beside(labels: pd.DataFrame, kind: Kind) -> list[Any] | None:
     """The column that completes the headings' time, if any. None if time runs down the rows."""
-    kind, dates = headings.kind, [name for name in labels if looks_like_dates(labels[name])]
-    if kind == "date":  # A single one may be that of the release.
-        return None if dates and len(headings.times) == 1 else []
+    dates = [name for name in labels if looks_like_dates(labels[name])]
     if kind in ("clock", "period"):
-        return dates[:1] or None
+        return [n for n in dates if not sample(labels[n]).str.contains(_NOT_MIDNIGHT).any()][
+            :1
+        ] or None
     if kind in ("month", "quarter"):
         years = [name for name in labels if sample(labels[name]).str.fullmatch(_YEAR).mean() > 0.5]
         return years[:1] or None
+    if any(_is_time_axis(labels[name]) for name in dates):
+        return None
+    if kind == "date":
+        return []
+    if any(map(is_named_like_time, labels)):
+        return None
     has_names = any(is_text(column) and not _is_numbers(column) for _, column in labels.items())
-    runs_down = any(
-        is_named_like_time(name) or (name in dates and labels[name].is_monotonic_increasing)
-        for name in labels
-    )
-    return [] if not runs_down and (has_names or kind == "year") else None
+    has_rows_apart = len(labels) == 1 or labels.shape[1] > 0
+    return [] if has_names or (kind == "year" and has_rows_apart) else None
+
+
+def _is_time_axis(dates: pd.Series) -> bool:
+    """Whether dates fill a grid evenly, as those on which products were launched do not."""
+    counts = dates[~is_blank(dates)].value_counts()
+    if len(counts) < _FEWEST_DATES or (counts == counts.median()).mean() < _MOSTLY:
+        return False
+    distinct = pd.Series(counts.index)
+    try:
+        times = parse_times(distinct[are_dates(distinct.astype("str"))], None, None)
+    except JaxcastError:  # They make a grid both day first and month first.
+        return True
+    return fullness(times.in_order()) > 0.5
 
 
 def _is_numbers(column: pd.Series) -> bool:

@@ -74,9 +74,8 @@ def merge_duplicates(
     if how != "sum":
         merged = together.agg(how.replace("refuse", "first")).to_numpy()
         return group[is_new], ticks[is_new], merged
-    # A flag, or a covariate that all rows of a time share, describes the time and is no amount.
-    is_flag = ((values == 0) | (values == 1) | np.isnan(values)).all(axis=0)
-    is_amount = (np.arange(len(names)) < targets) | (differs.any(axis=0) & ~is_flag)
+    # A sum of prices would count the orders, and so give the target away.
+    is_amount = np.arange(len(names)) < targets
     merged = np.where(is_amount, together.sum(min_count=1), together.mean())
     return group[is_new], ticks[is_new], merged
 

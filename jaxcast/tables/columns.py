@@ -21,21 +21,23 @@ from jaxcast.tables.cells import (
     quoted,
     sample,
 )
-from jaxcast.tables.id_columns import find_id_columns
+from jaxcast.tables.id_columns import find_id_columns, is_named_like_code
 from jaxcast.tables.layout import Layout
 from jaxcast.tables.names import join_name
 from jaxcast.tables.numbers import Numbers
 from jaxcast.tables.time_columns import (
     ROW_NUMBER,
-    TIME_UNITS,
     find_time_columns,
     read_times,
     without_untimed_rows,
 )
 from jaxcast.tables.timestamps import Times
 
-_CODE_NAME = r"(.*[\W_])?(id|sku|code)"
-_DATE_PART_NAME = rf"({'|'.join(TIME_UNITS)})(.?(number|num|no|of.?(day|week|month|year)))?|weekday"
+_DATE_PARTS = {
+    "year": 9999, "quarter": 4, "month": 12, "week(.?of.?year)?": 54, "day.?of.?year": 366,
+    "day(.?of.?month)?": 31, "day.?of.?week|weekday": 7, "hour(.?of.?day)?": 25, "minute": 59,
+}  # fmt: skip
+"""Their names, and their largest values."""
 _FEWEST_COUNTED_ROWS = 10
 _ROWS_FOR_A_LABEL = 4
 _JUDGED_ROWS = 100_000
@@ -103,7 +105,7 @@ def assign_columns(
     free = [name for name in free if name not in ids]
 
     if has_targets and not targets:
-        targets = _find_targets(table, free, ids, layout, has_time=bool(time))
+        targets = _find_targets(table, free, ids, layout, times)
         if not time and not ids:
             _refuse_labelled_rows(table, [name for name in free if name not in targets], layout)
         if not targets:
@@ -137,7 +139,7 @@ def _index_as_columns(table: pd.DataFrame, layout: Layout) -> pd.DataFrame:
 
 
 def _find_targets(
-    table: pd.DataFrame, free: list[Any], ids: list[Any], layout: Layout, has_time: bool
+    table: pd.DataFrame, free: list[Any], ids: list[Any], layout: Layout, times: Times | None
 ) -> list[Any]:
     """The columns of numbers, less those that only count, date or describe the rows."""
     numbers = Numbers(table, missing=layout.missing)
@@ -147,15 +149,31 @@ def _find_targets(
     if len(numeric) < 2:
         return numeric
 
+    has_labels = bool(ids) or (times is not None and times.in_order().has_duplicates)
+
     def is_measured(name: Any) -> bool:
-        is_date_part = has_time and re.fullmatch(_DATE_PART_NAME, plain(name))
+        is_date_part = times is not None and _is_date_part(table[name])
         is_row_number = name == table.columns[0] and _counts_rows(table[name])
-        is_code = re.fullmatch(_CODE_NAME, plain(name))
+        is_code = is_named_like_code(name) and (has_labels or _is_ordered(table[name]))
         is_unused = bool(ids) and is_blank(table[name]).all()
         is_label = is_date_part or is_row_number or is_code or _is_renamed_id(table, name, ids)
         return not (is_label or is_unused)
 
     return [name for name in numeric if is_measured(name)] or numeric
+
+
+def _is_date_part(column: pd.Series) -> bool:
+    """By its values too, as a meter's Day beside its Night is none."""
+    for unit, largest in _DATE_PARTS.items():
+        if re.fullmatch(rf"({unit})(.?(number|num|no))?", plain(column.name)):
+            values = pd.to_numeric(column[~is_blank(column)], errors="coerce")
+            return bool(values.isin(range(largest + 1)).all())
+    return False
+
+
+def _is_ordered(column: pd.Series) -> bool:
+    values = pd.to_numeric(sample(column), errors="coerce")
+    return values.is_monotonic_increasing or values.is_monotonic_decreasing
 
 
 def _counts_rows(column: pd.Series) -> bool:

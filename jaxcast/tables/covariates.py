@@ -13,6 +13,7 @@ from jaxcast.tables.numbers import Numbers
 MAX_CATEGORIES = 50
 _FEW_CODES = 12
 """Words among so few distinct numbers are codes like them, and no slips."""
+_TICK_OR_BLANK = {"1", ""}
 
 
 def learn_covariate(
@@ -21,11 +22,11 @@ def learn_covariate(
     """Its categories are those of the rows `is_past`, which have a value to learn from."""
     column = numbers.table[name]
     labels = _labels(column, numbers)
-    values = labels.mask(labels == "") if _is_category(column, numbers) else None
-    cells = pd.Series(numbers.read(name)) if values is None else labels
+    is_category = _is_category(column, numbers) or set(labels[is_past]) == _TICK_OR_BLANK
+    cells = labels if is_category else pd.Series(numbers.read(name))
     is_seen = (cells.notna() & ((cells != "") | is_past)).to_numpy()
     is_static = bool((cells[is_seen].groupby(group[is_seen]).nunique() <= 1).all())
-    if values is None:
+    if not is_category:
         return Covariate(str(name), (), is_static)
     counts = labels[is_past | is_static].dropna().value_counts().sort_index()
     if len(counts) > MAX_CATEGORIES:
@@ -66,6 +67,6 @@ def _is_category(column: pd.Series, numbers: Numbers) -> bool:
 def _labels(column: pd.Series, numbers: Numbers) -> pd.Series:
     """In one spelling, by position. A blank is "", and what `--missing` names is missing."""
     codes, distinct = pd.factorize(column)
-    labels = pd.Series([*map(folded, distinct), ""], dtype="str")
+    labels = pd.Series([*map(folded, distinct), ""], dtype="str").str.removesuffix(".0")
     labels = labels.mask(labels.isin([folded(code) for code in numbers.missing]))
     return labels.iloc[codes].reset_index(drop=True)

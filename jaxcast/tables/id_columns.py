@@ -17,12 +17,15 @@ from jaxcast.tables.numbers import Numbers
 from jaxcast.tables.time_columns import PERIODS_A_DAY, TIME_UNITS
 
 _ID_NAME = r"unique_id|(series|item)[_ ]?id|series"
+_CODE_NAME = r"(.*[\W_])?(id|sku|code)"
 _FEW = 0.05
 """So small a share of repeated times is a slip, and no sign of several series."""
 _LASTING = 0.5
 """The share of rows that continue a series."""
 _FEWEST_ROWS = 4
 """Of a series with many gaps. With fewer, its label is more likely that of an event."""
+_MEETINGS = 10
+"""For each label. With so many shared times, labels that come by chance would meet themselves."""
 _MOST_CANDIDATES, _BEAM = 12, 4
 _JUDGED_ROWS, _JUDGED_TIMES = 200_000, 4
 """A larger table is judged by its last rows, and by at least that many times."""
@@ -41,6 +44,10 @@ class _Split(NamedTuple):
 
 def is_named_like_id(name: Any) -> bool:
     return bool(re.fullmatch(_ID_NAME, plain(name)))
+
+
+def is_named_like_code(name: Any) -> bool:
+    return bool(re.fullmatch(_CODE_NAME, plain(name)))
 
 
 def find_id_columns(
@@ -75,10 +82,13 @@ def _labels(table: pd.DataFrame, free: list[Any]) -> list[Any]:
     """The columns that may name series: words first, then whole numbers."""
     words, numbers = [], []
     for name in free:
-        cells = sample(table[name])
-        if not cells.str.fullmatch(r"[-+\d.,e ]+|nan?|n/a").all():
+        cells = sample(table[name].drop_duplicates())
+        if not cells.str.fullmatch(r"[-+\d., ]+(e[-+]\d+)?|nan?|n/a").all():
             words.append(name)
-        elif cells.str.fullmatch(r"-?\d+(\.0)?|\d+(-\d+)+|\d+(\.\d+){2,}").all():
+        elif (
+            is_named_like_code(name)
+            or cells.str.fullmatch(r"-?\d+(\.0)?|\d+(-\d+)+|\d+(\.\d+){2,}").all()
+        ):
             numbers.append(name)
         if len(words) + len(numbers) > 2 * _MOST_CANDIDATES:
             break
@@ -130,7 +140,8 @@ def _is_proven(
         if is_short or _repeats_are_copies(table, found.names, start.series, moments):
             return False
         # Series with many gaps, such as sales on some days, still never meet themselves.
-        is_lasting = not found.repeats and start.repeats >= rows / 4 and len(found.names) == 1
+        could_meet = start.repeats >= min(rows / 4, _MEETINGS * count)
+        is_lasting = could_meet and not found.repeats and len(found.names) == 1
     # Whoever asks to combine rows may mean just those that several columns would tell apart.
     may_be_summed = layout.duplicates != "refuse" and len(found.names) > 1 and not found.repeats
     if may_be_summed or not is_lasting:

@@ -145,7 +145,11 @@ def _static_labels(columns: Columns, habits: Habits, group: np.ndarray) -> dict[
         if covariate.is_static and columns.ids and name not in columns.ids:
             codes, spellings = read_labels(columns.table[name])
             by_series = pd.Series(codes).groupby(group).max()
-            labels[covariate.name] = pd.Index([*spellings, None]).take(list(by_series.astype(int)))
+            labels[covariate.name] = (
+                pd.Index([*spellings, None], object)
+                .take(list(by_series.astype(int)))
+                .infer_objects()
+            )
     return labels
 
 
