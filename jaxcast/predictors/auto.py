@@ -172,7 +172,13 @@ class _Data:
         together = np.ptp(history.starts) == np.ptp(history.stops) == 0
         periods = {*self.possible_periods, *self.periods} - {1}
         periods = [period for period in periods if _SEASON_CYCLES * period <= self.length]
-        follows_calendar = set(self.periods) & set(self.calendar.natural_periods)
+        is_judged = history.lengths >= FEWEST_ROWS  # Young series would hide the others' year.
+        shown = (
+            self.periods
+            if is_judged.all() or given.period
+            else shown_periods(history.take(is_judged))
+        )
+        follows_calendar = set(shown) & set(self.calendar.natural_periods)
         if follows_calendar - {*periods}:  # A few like years would pass for a recurring state.
             return False
         gain = GAIN_BESIDE_CALENDAR if follows_calendar else GAIN
