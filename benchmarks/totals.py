@@ -64,7 +64,8 @@ def show_holidays(name: str, task: dict) -> None:
 def show_good_friday() -> None:
     table = pd.read_parquet(FOLDER / "madrid_transport.parquet")
     model = Forecaster(28, holidays="ES-MD").fit(table[table["ds"] <= FITTED_UNTIL])
-    print(model.predict().merge(table).query("ds == @GOOD_FRIDAY").round().to_string(index=False))
+    rows = model.predict().merge(table)
+    print(rows[rows["ds"] == GOOD_FRIDAY].to_string(index=False, float_format="{:,.0f}".format))
 
 
 if __name__ == "__main__":

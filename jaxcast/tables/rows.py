@@ -145,11 +145,8 @@ def _static_labels(columns: Columns, habits: Habits, group: np.ndarray) -> dict[
         if covariate.is_static and columns.ids and name not in columns.ids:
             codes, spellings = read_labels(columns.table[name])
             by_series = pd.Series(codes).groupby(group).max()
-            labels[covariate.name] = (
-                pd.Index([*spellings, None], object)
-                .take(list(by_series.astype(int)))
-                .infer_objects()
-            )
+            with_blank = np.array([*spellings, None], object)  # A blank's code is -1.
+            labels[covariate.name] = pd.Index(with_blank[np.asarray(by_series)]).infer_objects()
     return labels
 
 
