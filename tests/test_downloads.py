@@ -163,6 +163,14 @@ def test_a_row_at_a_closed_time_is_left_out_and_named(read, caplog):
     assert f"left out 1 row at times that are otherwise closed: {closing[0]}" in caplog.text
 
 
+@pytest.mark.parametrize(
+    ("absent", "step"), [("Sunday", "1 day, closed Sun"), ("Wednesday", "1 day")]
+)
+def test_two_empty_days_close_a_sunday_and_no_other(read, absent, step):
+    days = pd.date_range("2024-12-20", periods=16)
+    assert read(csv(days[days.day_name() != absent])).calendar.describe_step() == step
+
+
 def test_gaps_at_random_close_nothing(read):
     kept = np.random.default_rng(0).random(len(HOURS)) < 0.7
     assert read(csv(HOURS[kept])).calendar.describe_step() == "1 h"

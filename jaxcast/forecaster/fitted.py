@@ -10,7 +10,7 @@ import pandas as pd
 
 from jaxcast.chaos.predictability import Predictability
 from jaxcast.data.panel import Panel
-from jaxcast.errors import listing
+from jaxcast.errors import counted, listing
 from jaxcast.forecaster.history import History
 from jaxcast.predictors.along_paths import leading_attractor
 from jaxcast.predictors.attractor import FittedAttractor
@@ -126,5 +126,5 @@ class Fitted:
             logger.warning(
                 "few rows for a horizon of %d, so the intervals are partly assumed: %s",
                 self.history.horizon,
-                listing([f"{name!r} has {count} rows" for name, count in named]),
+                listing([f"{name!r} has {counted(count, 'row')}" for name, count in named]),
             )

@@ -6,7 +6,8 @@ from jaxtyping import Bool
 from jaxcast.data.grids import DAY, WEEK, OpenTimes
 
 _FEWEST_PASSES = 3
-"""A time must have gone by this often to be judged."""
+"""A time must go by this often to be judged: Christmas and New Year empty a weekday twice."""
+_FEWEST_SUNDAYS = 2
 _STRAY_SHARE, _PASSES_FOR_A_STRAY = 0.05, 10
 """A closed time may have a row on this share of its passes, or one row in this many."""
 _BY_CHANCE = 0.01
@@ -43,6 +44,8 @@ def find_open_times(local: np.ndarray, step: int) -> OpenTimes | None:
     weekend = [_SATURDAY, _SUNDAY]
     if passes[weekend].any() and not rows[weekend].any():  # So common that one is proof enough.
         open_days[weekend] = False
+    if passes[_SUNDAY].max() >= _FEWEST_SUNDAYS and not rows[_SUNDAY].any():
+        open_days[_SUNDAY] = False
     open_hours = ~_is_closed(rows[open_days].sum(axis=0), passes[open_days].sum(axis=0))
     is_open = open_days[:, None] & open_hours
     is_open[is_open] = ~_is_closed(rows[is_open], passes[is_open])
