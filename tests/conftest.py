@@ -15,9 +15,8 @@ jax.config.update("jax_numpy_rank_promotion", "raise")
 
 @pytest.fixture(autouse=True, scope="session")
 def private_folders(tmp_path_factory):
-    """No test reads the user's data or cache. All the processes of a run share one cache."""
-    own = tmp_path_factory.getbasetemp()
-    cache = (own.parent if "PYTEST_XDIST_WORKER" in os.environ else own) / "cache"
+    """No test reads the user's data or cache. Processes that tests start share one cache."""
+    cache = tmp_path_factory.getbasetemp() / "cache"
     with pytest.MonkeyPatch.context() as patch:
         patch.delenv("JAXCAST_DATA", raising=False)
         patch.setenv("XDG_CACHE_HOME", str(cache))

@@ -168,7 +168,8 @@ def test_a_row_at_a_closed_time_is_left_out_and_named(read, caplog):
 )
 def test_two_empty_days_close_a_sunday_and_no_other(read, absent, step):
     days = pd.date_range("2024-12-20", periods=16)
-    assert read(csv(days[days.day_name() != absent])).calendar.describe_step() == step
+    panel = read(csv({"time": days[days.day_name() != absent], "y": 1.5}))
+    assert panel.calendar.describe_step() == step
 
 
 def test_gaps_at_random_close_nothing(read):

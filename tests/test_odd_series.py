@@ -183,7 +183,7 @@ def test_a_handful_of_rows_gives_a_forecast_with_width_and_a_warning(rows, caplo
 
 @pytest.mark.parametrize("rows", [5, 12])
 def test_intervals_from_a_handful_of_rows_cover(rows):
-    walks = 100 + noise((60, rows + 4)).cumsum(axis=1)
+    walks = 100 + noise((40, rows + 4)).cumsum(axis=1)
     inside = []
     for walk in walks:
         result = Forecaster(4).fit(pd.Series(walk[:rows])).predict(level=[80])

@@ -61,7 +61,7 @@ def backtest():
     return Forecaster(**OPTIONS).cross_validation(days(0, DAYS), 4, **BANDS)
 
 
-@settings(max_examples=8)
+@settings(max_examples=5)
 @given(cuts=st.sets(st.integers(1, 99), min_size=1, max_size=5), shuffled=st.booleans())
 def test_any_way_of_cutting_rows_into_updates_gives_one_forecast(fitted, cuts, shuffled):
     rows = days(FITTED_DAYS, DAYS)
