@@ -158,9 +158,10 @@ class Months:
 
     def units(self, ticks: np.ndarray) -> np.ndarray:
         steps, which = np.divmod(ticks, len(self.days))
-        months = (self.origin + steps * self.step).astype("datetime64[M]")
-        first, after = (start.astype("datetime64[D]") for start in (months, months + 1))
-        dates = np.minimum(first + np.array(self.days)[which] - 1, after - 1)
+        months = self.origin + steps * self.step
+        first, after = _first_days(months), _first_days(months + 1)
+        days = np.minimum(first + np.array(self.days)[which] - 1, after - 1)
+        dates = days.astype("datetime64[D]")
         if self.roll:
             dates = np.busday_offset(dates, 0, roll=self.roll)
         return dates.astype(np.int64) * DAY + self.time_of_day
@@ -187,3 +188,8 @@ def _describe_duration(step: int) -> str:
     unit = next((name for name, size in _NAMED_STEPS.items() if step % size == 0), "s")
     count = step / _NAMED_STEPS[unit]
     return f"{count:g} {unit}" + "s" * (count != 1 and unit in ("week", "day"))
+
+
+def _first_days(months: np.ndarray) -> np.ndarray:
+    """Both the months and their first days are counted from 1970."""
+    return months.astype("datetime64[M]").astype("datetime64[D]").astype(np.int64)

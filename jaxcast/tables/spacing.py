@@ -128,7 +128,7 @@ def _months(local: np.ndarray) -> Months | None:
     dates = (local // DAY).astype("datetime64[D]")
     months = dates.astype("datetime64[M]")
     day = (dates - months).astype(int) + 1
-    at_end = (dates + 1).astype("datetime64[M]") != months
+    at_end = (dates + np.timedelta64(1, "D")).astype("datetime64[M]") != months
     numbers, place, counts = np.unique(months.astype(int), return_inverse=True, return_counts=True)
     per_month = _most_common(counts)
     if len(numbers) < (2 if per_month == 1 else _FEWEST_MONTHS) or per_month > _MOST_DAYS_A_MONTH:
