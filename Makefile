@@ -8,7 +8,7 @@ demo: $(VENV)/.with-jaxcast
 	$(VENV)/bin/jaxcast report runs/demo --figures png
 
 test: $(VENV)/.with-test
-	$(VENV)/bin/pytest -q -n 2 --dist loadfile
+	$(VENV)/bin/pytest -q -n 2 --dist loadfile --no-loadscope-reorder
 
 lint: $(VENV)/.with-test $(VENV)/.with-lint
 	$(VENV)/bin/ruff check .

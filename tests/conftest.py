@@ -13,6 +13,22 @@ settings.load_profile("seeded")
 jax.config.update("jax_numpy_rank_promotion", "raise")
 
 
+SLOW_FILES = (
+    "project",
+    "updates",
+    "forecaster",
+    "scaling",
+    "chaos",
+    "odd_series",
+    "model_contract",
+)
+
+
+def pytest_collection_modifyitems(items):
+    """The slow files go first, so that no worker is left alone with one at the end."""
+    items.sort(key=lambda item: item.path.stem.removeprefix("test_") not in SLOW_FILES)
+
+
 @pytest.fixture(autouse=True, scope="session")
 def private_folders(tmp_path_factory):
     """No test reads the user's data or cache. Processes that tests start share one cache."""
