@@ -172,6 +172,13 @@ def test_two_empty_days_close_a_sunday_and_no_other(read, absent, step):
     assert panel.calendar.describe_step() == step
 
 
+@pytest.mark.filterwarnings("error::RuntimeWarning")
+def test_many_years_of_opening_hours_overflow_nothing(read):
+    hours = pd.date_range("2010-01-01", "2024-01-01", freq="h")
+    panel = read(csv({"time": hours[hours.hour.isin([9, 10, 11])], "y": 1.5}))
+    assert panel.calendar.describe_step() == "1 h, 21 open times a week"
+
+
 def test_gaps_at_random_close_nothing(read):
     kept = np.random.default_rng(0).random(len(HOURS)) < 0.7
     assert read(csv(HOURS[kept])).calendar.describe_step() == "1 h"

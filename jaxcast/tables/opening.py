@@ -66,6 +66,7 @@ def _is_closed(rows: np.ndarray, passes: np.ndarray) -> Bool[np.ndarray, " time"
     """Which times have too few rows for their passes, given how often the others lack one."""
     strays = np.maximum(_STRAY_SHARE * passes, passes >= _PASSES_FOR_A_STRAY)
     is_empty = (rows <= strays) & (passes >= _FEWEST_PASSES)
-    missed = (np.sum((passes - rows)[~is_empty]) + 0.5) / (passes[~is_empty].sum() + 1)
-    chance = missed ** (passes - rows) * np.maximum(passes, 1.0) ** np.minimum(rows, strays)
-    return is_empty & (chance * len(rows) < _BY_CHANCE)
+    gaps = np.maximum(passes - rows, 0)
+    missed = (gaps[~is_empty].sum() + 0.5) / (passes[~is_empty].sum() + 1)
+    log_chance = gaps * np.log(missed) + np.minimum(rows, strays) * np.log(np.maximum(passes, 1))
+    return is_empty & (log_chance < np.log(_BY_CHANCE / max(len(rows), 1)))
