@@ -22,6 +22,7 @@ _PUBLISHED_SETTINGS = {
         336: (0.5, 256, 7e-3),
         720: (0.5, 512, 1e-2),
     },
+    "pems08": {12: (0.1, 32, 3e-3), 24: (0, 64, 4e-3), 48: (0, 32, 3e-3), 96: (0, 32, 3e-3)},
 }
 
 
@@ -72,4 +73,6 @@ def paloma_published(data: str, horizon: int) -> Experiment:
     if data == "weather":
         changes |= {"model__width": 128, "model__normalize": horizon == 96}
         changes |= {"train__max_validation_windows": 1000}
+    elif data == "pems08":
+        changes |= {"model__width": 512, "model__normalize": False}
     return experiment("paloma_etth1_published", data=data, horizon=horizon, **changes)

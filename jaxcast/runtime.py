@@ -33,7 +33,8 @@ Function = TypeVar("Function", bound=Callable)
 def jit(*static_argnums: int, runs_once: bool = False) -> Callable[[Function], Function]:
     """`jax.jit` with the options that suit the backend, which is known only at the first call.
 
-    On the CPU, LLVM's first level compiles a third faster than its default and runs as fast.
+    Matrix products are in float32 unless the caller has set a precision. On the CPU, LLVM's first
+    level compiles a third faster than its default and runs as fast.
     """
 
     def decorate(function: Function) -> Function:
@@ -44,7 +45,12 @@ def jit(*static_argnums: int, runs_once: bool = False) -> Callable[[Function], F
             options = on_cpu if jax.default_backend() == "cpu" else None
             return jax.jit(function, static_argnums=static_argnums, compiler_options=options)
 
-        return cast(Function, functools.wraps(function)(lambda *args: compiled()(*args)))
+        @functools.wraps(function)
+        @float32_by_default()
+        def call(*args: Any) -> Any:
+            return compiled()(*args)
+
+        return cast(Function, call)
 
     return decorate
 
@@ -53,6 +59,13 @@ def jit(*static_argnums: int, runs_once: bool = False) -> Callable[[Function], F
 def precision(name: Precision) -> Iterator[None]:
     """Set the precision of matrix products for a block, or as a decorator for a function."""
     with jax.default_matmul_precision("BF16_BF16_F32" if name == "bfloat16" else name):
+        yield
+
+
+@contextlib.contextmanager
+def float32_by_default() -> Iterator[None]:
+    """Keep a precision that the caller has set. Otherwise use float32, on every device."""
+    with jax.default_matmul_precision(jax.default_matmul_precision.value or "float32"):
         yield
 
 

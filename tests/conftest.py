@@ -7,6 +7,8 @@ from hypothesis import settings
 
 # For the workers and the processes that tests start: idle BLAS threads spin, and starve the rest.
 os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+# On a GPU, the first process would otherwise take three quarters of its memory.
+os.environ.setdefault("XLA_PYTHON_CLIENT_PREALLOCATE", "false")
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=25, database=None)
 settings.load_profile("seeded")
@@ -40,6 +42,13 @@ def private_folders(tmp_path_factory):
         patch.setenv("JAX_PERSISTENT_CACHE_MIN_COMPILE_TIME_SECS", "0")
         jax.config.update("jax_compilation_cache_dir", str(cache / "jax"))
         jax.config.update("jax_persistent_cache_min_compile_time_secs", 0)
+        yield
+
+
+@pytest.fixture
+def float32():
+    """For tests that call Flax or JAX themselves, where a GPU would round products' inputs."""
+    with jax.default_matmul_precision("float32"):
         yield
 
 

@@ -9,6 +9,8 @@ from jaxcast.evaluation.rollout import roll_out
 from jaxcast.models import DLinear, Fern
 from jaxcast.types import Task
 
+pytestmark = pytest.mark.usefixtures("float32")
+
 
 def forecast_of(horizon, **switches):
     model = Fern(

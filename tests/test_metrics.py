@@ -10,6 +10,8 @@ from jaxcast import metrics
 from jaxcast.losses import point_loss
 from jaxcast.types import Target
 
+pytestmark = pytest.mark.usefixtures("float32")
+
 
 def cheapest_matching(one, other):
     cost = (one[:, None] - other[None]) ** 2

@@ -16,6 +16,8 @@ from jaxcast.training.loop import train
 from jaxcast.training.step import initial_state, scan_steps
 from jaxcast.types import Task
 
+pytestmark = pytest.mark.usefixtures("float32")
+
 TASK = Task(lookback=21, horizon=7, period=6, channels=3)
 SMALL = [
     models.Paloma(width=16, dropout=0.1),

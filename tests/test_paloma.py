@@ -7,6 +7,8 @@ from jaxcast.layers.dropout import Dropout
 from jaxcast.models import DLinear, Paloma, PalomaPlugin
 from jaxcast.types import Task
 
+pytestmark = pytest.mark.usefixtures("float32")
+
 TASK = Task(lookback=20, horizon=7, period=6, channels=3)
 
 

@@ -6,6 +6,8 @@ import pytest
 
 from jaxcast.layers.product import product
 
+pytestmark = pytest.mark.usefixtures("float32")
+
 TRANSFORMS = {
     "plain": lambda f: lambda x, k: f(x, k[0]),
     "rows, twice": lambda f: lambda x, k: jax.vmap(jax.vmap(f, (0, None)), (1, None))(x, k[0]),

@@ -47,6 +47,7 @@ def start_training(folder, *words, **environment):
         "--out",
         folder / "run",
     ]
+    environment["JAX_PLATFORMS"] = "cpu"  # Two processes cannot share one GPU in a job.
     return subprocess.Popen(
         [*command, "--train.batch-size", "33", *map(str, words)],
         env=os.environ | environment, stdout=subprocess.DEVNULL, stderr=subprocess.PIPE, text=True,
@@ -58,6 +59,7 @@ def start_pair(folder, *words):
     return [start_training(folder, *job, "--process-id", number) for number in range(2)]
 
 
+@pytest.mark.skipif(jax.default_backend() != "cpu", reason="starting weights differ by platform")
 @pytest.mark.parametrize("spread", ["devices", "processes"])
 def test_two_give_the_scores_of_one(alone, tmp_path, spread):
     write_config(tmp_path)

@@ -12,6 +12,7 @@ from jaxtyping import Float
 from numpy.typing import ArrayLike
 from scipy.stats import rankdata
 
+from jaxcast import runtime
 from jaxcast.diagnostics.probe import Probe, find_entry
 from jaxcast.errors import JaxcastError
 from jaxcast.evaluation.rollout import roll_out
@@ -73,6 +74,7 @@ def koopman_blocks(probe: Probe) -> tuple[Float[np.ndarray, " pair"], Float[np.n
     return np.hypot(1 + a, b), np.arctan2(b, 1 + a)
 
 
+@runtime.float32_by_default()
 def intervene(
     probe: Probe,
     window: int = 0,
@@ -129,7 +131,7 @@ def intervene(
     return _geometry(probe, batch), probe.in_original_units(path[None])[0]
 
 
-@jax.jit
+@runtime.jit()
 @jax.vmap
 @jax.vmap
 def _axes_and_deviation(ellipsoids: Ellipsoids) -> tuple[jax.Array, jax.Array]:

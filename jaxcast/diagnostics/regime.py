@@ -8,6 +8,7 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Float, Int
 
+from jaxcast import runtime
 from jaxcast.data.dataset import Track
 from jaxcast.data.windows import make_windows
 from jaxcast.diagnostics.geometry import require_ellipsoids
@@ -60,7 +61,7 @@ def regime_threshold(probe: Probe, validation: list[Track]) -> float:
     return max(float(regime_score(probe, track).score.max()) for track in long_enough[:8])
 
 
-@jax.jit
+@runtime.jit()
 @jax.vmap
 @jax.vmap
 def _first_patch_distance(ellipsoids: Any, error: jax.Array) -> jax.Array:
