@@ -36,7 +36,6 @@ for condition, data in CONDITIONS.items():
     )
     grids += [
         Grid(f"{condition}: Fern", fern),
-        Grid(f"{condition}: Fern, published", experiment("fern_lorenz63_published", data=data)),
         Grid(f"{condition}: Paloma", paloma),
         Grid(f"{condition}: DLinear", baseline("dlinear", fern)),
         nvar_grid(f"{condition}: NVAR", fern, ONE_OBSERVED if data.observe else ALL_OBSERVED),

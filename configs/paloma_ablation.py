@@ -23,4 +23,4 @@ sweep = Sweep(
         for data in ("etth1", "ettm1")
         for label, (rotation, scaling, published) in VARIANTS.items()
     ]
-)
+).versus("whole")

@@ -1,6 +1,6 @@
 """Paloma's main table: twelve data sets at lookback 96."""
 
-from recipes import HORIZONS, SEEDS, paloma, paloma_published
+from recipes import SEEDS, paloma, paloma_published
 
 from jaxcast.data import BENCHMARKS
 from jaxcast.experiment import Grid, Sweep
@@ -24,10 +24,11 @@ grids = []
 for data, published in PUBLISHED.items():
     axes = {"horizon": BENCHMARKS[data].horizons, "seed": SEEDS if data.startswith("ett") else [0]}
     grids.append(Grid("Paloma", paloma(data), axes, published=published))
-    if data in ("etth1", "weather"):
+    if data in ("etth1", "weather", "pems08"):
         label, seeds = "Paloma, the authors' recipe", {"seed": axes["seed"]}
         grids += [
-            Grid(label, paloma_published(data, h), seeds, published=published) for h in HORIZONS
+            Grid(label, paloma_published(data, horizon), seeds, published=published)
+            for horizon in axes["horizon"]
         ]
     if data.startswith("ett"):
         label, axes = "Paloma, lookback chosen, seeds averaged", {"lookback": [96, 336], **axes}

@@ -8,6 +8,8 @@ from jaxcast.models import NVAR
 
 HORIZONS = [96, 192, 336, 720]
 SEEDS = [0, 1, 2]
+PAPER_SEEDS = [0, 1]
+"""As many as Fern's paper has."""
 # Dropout, batch size and learning rate.
 _PUBLISHED_SETTINGS = {
     "etth1": {

@@ -19,10 +19,28 @@ NonNegative = Annotated[float, msgspec.Meta(ge=0)]
 Share = Annotated[float, msgspec.Meta(ge=0, lt=1)]
 
 Settings = TypeVar("Settings")
+Value = TypeVar("Value")
 
 _FLAX_FIELDS = ("parent", "name")
-OMIT_DEFAULT = {"omit_default": True}
-"""The metadata of a field that is not stored at its default, so that older runs keep their keys."""
+_IF_ABSENT = "if_absent"
+
+
+def added(default: Value, *, before: Any = dataclasses.MISSING) -> Value:
+    """A field that released settings lack. It is left out of storage when it acts as they did.
+
+    Older runs therefore open as they were made, and keep their keys.
+
+    Args:
+        default: The value in new settings.
+        before: The value that gives the earlier behaviour, if that is not the default.
+    """
+    if_absent = default if before is dataclasses.MISSING else before
+    return dataclasses.field(default=default, metadata={_IF_ABSENT: if_absent})
+
+
+def _values_if_absent(cls: Any) -> dict[str, Any]:
+    marked = [field for field in dataclasses.fields(cls) if _IF_ABSENT in field.metadata]
+    return {field.name: field.metadata[_IF_ABSENT] for field in marked}
 
 
 def fields(settings: Any) -> dict[str, Any]:
@@ -67,7 +85,7 @@ def describe(value: Any) -> str:
     """A settings object by its class and the fields that are not at their defaults."""
     if not dataclasses.is_dataclass(value):
         return str(value)
-    value = _without_code(value)
+    value = _as_stored(value)
     defaults = {item.name: item.default for item in dataclasses.fields(value)}
     changed = {n: item for n, item in fields(value).items() if item not in (defaults[n], {})}
     listed = ", ".join(f"{name}={describe(item)}" for name, item in changed.items())
@@ -77,11 +95,11 @@ def describe(value: Any) -> str:
 def encode(value: Any) -> Any:
     """Plain JSON data. Settings objects record their class name under "type"."""
     if dataclasses.is_dataclass(value):
-        value = _without_code(value)
+        value = _as_stored(value)
         encoded = {name: encode(item) for name, item in fields(value).items()}
-        for field in dataclasses.fields(value):
-            if field.metadata == OMIT_DEFAULT and getattr(value, field.name) == field.default:
-                del encoded[field.name]
+        for name, implied in _values_if_absent(value).items():
+            if getattr(value, name) == implied:
+                del encoded[name]
         return {"type": _stored_name(type(value)), **encoded}
     if isinstance(value, tuple | list):
         return [encode(item) for item in value]
@@ -100,7 +118,8 @@ def decode(data: Any, classes: Iterable[type]) -> Any:
             "with --config FILE, or with model= in Python"
         )
     values = {name: decode(item, table.values()) for name, item in data.items() if name != "type"}
-    return cls(**{name: _convert(cls, name, value) for name, value in values.items()})
+    values = {name: _convert(cls, name, value) for name, value in values.items()}
+    return cls(**(_values_if_absent(cls) | values))
 
 
 def classes_in(*values: Any) -> list[type]:
@@ -109,9 +128,9 @@ def classes_in(*values: Any) -> list[type]:
     return [cls for one in nested for cls in (type(one), *classes_in(*fields(one).values()))]
 
 
-def _without_code(settings: Any) -> Any:
-    """Settings that hold a function say what stands for it."""
-    return settings.without_code() if hasattr(settings, "without_code") else settings
+def _as_stored(settings: Any) -> Any:
+    """Settings that hold a function or an array say what stands for it."""
+    return settings.as_stored() if hasattr(settings, "as_stored") else settings
 
 
 def _stored_name(cls: type) -> str:
@@ -131,6 +150,8 @@ def _convert(owner: type, name: str, value: Any, prefix: str = "") -> Any:
         return value
     value = _plain(value)
     declared = next(field.type for field in dataclasses.fields(owner) if field.name == name)
+    if declared is Any:
+        return value
     if isinstance(declared, str):
         declared = typing.get_type_hints(owner, include_extras=True)[name]
     try:

@@ -42,6 +42,11 @@ class Window(struct.PyTreeNode):
         """Where in the cycle each step falls, the steps to be forecast included."""
         return (self.clock + jnp.arange(self.task.lookback + self.task.horizon)) % self.task.period
 
+    @property
+    def time_of_cycle(self) -> Float[Array, " lookback"]:
+        """The phase of each past step as a calendar feature, from -0.5 to 0.5."""
+        return self.phase[: self.task.lookback] / max(self.task.period - 1, 1) - 0.5
+
     def followed_by(self, path: Float[Array, "channel step"]) -> "Window":
         """The window that would follow if `path` came true. Covariates are left to the caller."""
         steps = path.shape[1]

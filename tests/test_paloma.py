@@ -82,7 +82,7 @@ def test_plugin_starts_as_the_identity():
 
 def test_dropout_masks_have_the_rate_and_are_independent():
     def mask(key):
-        return Dropout(0.3).apply({}, np.ones(256), True, rngs={"noise": key})
+        return Dropout(0.3).apply({}, np.ones(256), True, rngs={"dropout": key})
 
     kept = np.asarray(jax.jit(jax.vmap(mask))(jax.random.split(jax.random.key(0), 4000)))
     assert kept.mean() == pytest.approx(1, abs=0.005)

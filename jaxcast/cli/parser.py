@@ -108,6 +108,7 @@ def make_parser() -> tuple[Parser, dict[str, Parser]]:
     sweep.add_argument("--config", type=Path, required=True, metavar="FILE")
     sweep.add_argument("--out", type=Path, metavar="DIR", help="default: runs/<config>")
     sweep.add_argument("--offline", action="store_true", help="skip data that needs a download")
+    sweep.add_argument("--versus", metavar="ROW", help="test every row's MSE against this row's")
     sweep.add_argument("--scheduler", metavar="ADDRESS", help="run on this Dask cluster")
 
     simulate = command("simulate", "Write a trajectory of a chaotic system to a file.")

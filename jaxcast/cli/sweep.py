@@ -10,6 +10,8 @@ from jaxcast.experiment.tables import summarize, to_markdown
 
 def run(arguments: Namespace) -> None:
     sweep = load_config(arguments.config, Sweep)
+    if arguments.versus:
+        sweep = sweep.versus(arguments.versus)
     out = arguments.out or Path("runs", arguments.config.stem)
     results = run_sweep(sweep, out, arguments.overrides, arguments.offline, arguments.scheduler)
     print(f"{to_markdown(summarize(results, sweep.metrics))}\nsweep folder: {out}")

@@ -34,9 +34,7 @@ def _train(arguments: Namespace) -> None:
     with tqdm(total=epochs, unit="epoch", disable=None, leave=False, delay=1e-9) as bar:
 
         def show(progress: Progress) -> None:
-            epoch = progress.history[-1]
-            validation = "diverged" if epoch.validation is None else f"{epoch.validation:.4g}"
-            line = f"loss {epoch.loss:.4g}, validation {validation}, {epoch.seconds:.1f} s"
+            line = progress.history[-1].describe(experiment.train)
             if bar.disable:
                 print(f"epoch {len(progress.history)}/{epochs}: {line}", file=sys.stderr)
             else:

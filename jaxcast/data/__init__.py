@@ -1,5 +1,6 @@
 """Data sets, their splits and scaling, and the windows that models see."""
 
+from jaxcast.data.arrays import Arrays
 from jaxcast.data.benchmarks import BENCHMARKS, Benchmark
 from jaxcast.data.dataset import Dataset, Scaler, Source, Track
 from jaxcast.data.file import File
@@ -9,7 +10,7 @@ from jaxcast.data.windows import Windows, make_windows
 from jaxcast.dynamics import SYSTEMS
 from jaxcast.errors import unknown_name
 
-SOURCES = (Benchmark, File, Seasonal, Simulation)
+SOURCES = (Arrays, Benchmark, File, Seasonal, Simulation)
 
 
 def find_source(name: str) -> Source:
@@ -22,6 +23,7 @@ def find_source(name: str) -> Source:
 __all__ = [
     "BENCHMARKS",
     "SOURCES",
+    "Arrays",
     "Benchmark",
     "Dataset",
     "File",

@@ -1,7 +1,7 @@
 """A user's own file as an experiment's data."""
 
 import re
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from pathlib import Path
 
 from jaxcast.data.dataset import (
@@ -14,7 +14,7 @@ from jaxcast.data.dataset import (
 )
 from jaxcast.data.seasonality import find_periods
 from jaxcast.errors import JaxcastError
-from jaxcast.settings import OMIT_DEFAULT, Count, Positive, Share
+from jaxcast.settings import Count, Positive, Share, added
 from jaxcast.tables.layout import Layout
 
 _READING_FLAG = (
@@ -33,7 +33,7 @@ class File(Layout):
     train_share: Share = 0.7
     test_share: Share = 0.2
     scale: Scale = "standardized"
-    lyapunov: Positive | None = field(default=None, metadata=OMIT_DEFAULT)
+    lyapunov: Positive | None = added(None)
     """The largest Lyapunov exponent: per unit of a time column of numbers, and else per step."""
 
     def __post_init__(self) -> None:

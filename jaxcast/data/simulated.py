@@ -10,7 +10,7 @@ from jaxcast.data.dataset import Dataset, Track, borders_by_share, split_in_time
 from jaxcast.dynamics import Shock, System, simulate
 from jaxcast.dynamics.catalogue import SETTLING_LYAPUNOV_TIMES, find_system
 from jaxcast.dynamics.lyapunov import largest_exponent
-from jaxcast.settings import OMIT_DEFAULT, Count, Natural, NonNegative, Positive
+from jaxcast.settings import Count, Natural, NonNegative, Positive, added
 
 FRESH_TRAJECTORIES, FRESH_STEPS = 16, 2_500
 _NUDGE, _LEAST_FRESH_BURN_IN = 0.01, 5_000
@@ -39,9 +39,9 @@ class Simulation:
     """In each fresh trajectory."""
     seed: Natural = 0
     """Of the noise and the fresh starts. It is independent of the training seed."""
-    step_size: Positive | None = field(default=None, metadata=OMIT_DEFAULT)
+    step_size: Positive | None = added(None)
     """Of the integration. By default, the system's own."""
-    fresh_burn_in: Natural | None = field(default=None, metadata=OMIT_DEFAULT)
+    fresh_burn_in: Natural | None = added(None)
     """The integration steps that a fresh trajectory drops. By default it is 20 Lyapunov times,
     in which it leaves the training trajectory for good, and at least 5,000."""
 

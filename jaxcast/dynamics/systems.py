@@ -91,7 +91,7 @@ class System:
         self._check(flow)
         return flow
 
-    def without_code(self) -> Self:
+    def as_stored(self) -> Self:
         """As a run stores it: the field's name and a digest of its values stand in its place."""
         if isinstance(self.vector_field, str):
             return self

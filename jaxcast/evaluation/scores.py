@@ -61,6 +61,14 @@ def score(batches: Iterable[Batch], units: Units) -> Scores:
     return Scores(overall, means(by_channel, names), by_step)
 
 
+def squared_error_by_window(
+    batches: Iterable[Batch], units: Units
+) -> Float[np.ndarray, "2 window"]:
+    """Each window's sum of squared errors, and its observed steps. Padding has neither."""
+    factor = units.factor.astype(np.float32)
+    return np.hstack([np.asarray(_sum_by_window(batch, factor), float) for batch in batches])
+
+
 def validation_score(batches: Iterable[Batch], recipe: Recipe, units: Units) -> float:
     """The recipe's criterion for choosing an epoch."""
     if recipe.criterion == "mae+mse+swd":
@@ -84,10 +92,22 @@ def _sum_loss(batch: Batch, name: LossName, decay: float) -> tuple[Array, Array]
 
 
 @runtime.jit()
+def _sum_by_window(batch: Batch, factor: Any) -> Array:
+    squares = jnp.square(_errors(batch, factor))
+    return jnp.stack([squares.sum(axis=(1, 2)), batch.target.observed.sum(axis=(1, 2))])
+
+
+def _errors(batch: Batch, factor: Float[Array, " channel"]) -> Array:
+    """In the units of the scores, and zero where nothing was observed."""
+    error = jnp.where(batch.target.observed, batch.forecast - batch.target.values, 0)
+    return error * factor[batch.channel][..., None]
+
+
+@runtime.jit()
 def _sum_errors(batch: Batch, factor: Any, deviation: Any) -> tuple[dict, dict]:
     forecast, truth, observed = batch.forecast, batch.target.values, batch.target.observed
+    error = _errors(batch, factor)
     factor, steps = factor[batch.channel], observed.sum(axis=-1)
-    error = jnp.where(observed, forecast - truth, 0) * factor[..., None]
     squared, absolute = jnp.square(error), jnp.abs(error)
     diverged = jnp.isnan(squared.sum(axis=-1))
     distance = jnp.where(diverged, jnp.nan, metrics.swd(forecast, truth, observed))

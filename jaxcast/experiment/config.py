@@ -38,7 +38,7 @@ class Experiment:
     """Whether the model sees standardised values. The data sets the units of the scores."""
     seed: Natural = 0
     precision: Precision = "float32"
-    tuned: tuple[str, ...] = field(default=(), metadata=settings.OMIT_DEFAULT)
+    tuned: tuple[str, ...] = settings.added(())
     """Dotted names of the settings that the run finds from its data, by Fern's recipe for chaos."""
 
     @classmethod

@@ -2,8 +2,8 @@
 
 import itertools
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
-from typing import Any
+from dataclasses import dataclass, field, replace
+from typing import Any, Self
 
 from jaxcast import settings
 from jaxcast.errors import JaxcastError, unknown_name
@@ -28,6 +28,8 @@ class Grid:
     """Score the mean of the seeds' forecasts, in place of each seed's."""
     published: str = ""
     """Shown beside the results."""
+    versus: str = ""
+    """The row that this grid's test MSE is tested against, on the same data and horizon."""
 
 
 @dataclass(frozen=True)
@@ -54,6 +56,10 @@ class Sweep:
     grids: Sequence[Grid]
     metrics: Sequence[str] = ("mse", "mae")
     """The test scores in the tables. The CSV has them all."""
+
+    def versus(self, row: str) -> Self:
+        """The same sweep with every row tested against this one."""
+        return replace(self, grids=[replace(grid, versus=row) for grid in self.grids])
 
     def cells(self, overrides: Mapping[str, Any] | None = None) -> list[Cell]:
         """Every run. An override applies to all of them, and pins the axis of that name."""

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
+from jaxtyping import Int
 
 from jaxcast.data import Dataset, Scaler, Windows, make_windows
 from jaxcast.data.windows import every_origin
@@ -85,3 +86,10 @@ class Problem:
     def windows(self, split: str, horizon: int | None = None) -> Windows:
         tracks = [self.scaler.apply(track) for track in self.dataset.splits[split]]
         return make_windows(tracks, self.task, horizon or self.horizon(split))
+
+    def window_times(self, split: str) -> Int[np.ndarray, " window"]:
+        """When each window's forecast starts. A panel's series share times; trajectories do not."""
+        tracks, span = self.dataset.splits[split], (self.task.lookback, self.horizon(split))
+        times = np.concatenate([track.start + every_origin(track, *span) for track in tracks])
+        is_panel = len({track.first_channel for track in tracks}) > 1
+        return times if is_panel else np.arange(len(times))

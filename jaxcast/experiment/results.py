@@ -9,11 +9,10 @@ from typing import Any, Literal, Self
 import pandas as pd
 
 from jaxcast import runtime, settings
-from jaxcast.evaluation.predict import forecast_batches
 from jaxcast.evaluation.scores import score
+from jaxcast.experiment.comparison import averaged_forecasts, with_comparisons
 from jaxcast.experiment.folder import RunFolder
 from jaxcast.experiment.grid import Cell
-from jaxcast.experiment.run import Run
 
 _SPLITS = ("validation", "test", "last_tenth")
 _TABLE_CELL = ["row", "data", "horizon"]
@@ -59,12 +58,11 @@ def collect_results(
             facts = results.loc[
                 members[0], [*_TABLE_CELL, "model", "choice", "recipe", "published"]
             ]
-            seeds = "+".join(str(results["seed"][number]) for number in members)
-            averages.append(
-                {**facts, "seed": seeds, "status": "finished", "selected": True, **scores}
-            )
+            joined = {n: "+".join(map(str, results.loc[members, n])) for n in ("seed", "run")}
+            averages.append({**facts, **joined, "status": "finished", "selected": True, **scores})
             results.loc[members, "selected"] = False
-    return pd.concat([results, pd.DataFrame(averages)], ignore_index=True).drop(columns="rank")
+    results = pd.concat([results, pd.DataFrame(averages)], ignore_index=True).drop(columns="rank")
+    return with_comparisons(results, cells, runs)
 
 
 def _record(cell: Cell, outcome: Outcome, runs: Path) -> dict[str, Any]:
@@ -93,13 +91,6 @@ def _record(cell: Cell, outcome: Outcome, runs: Path) -> dict[str, Any]:
 
 
 def _score_average(cells: list[Cell], runs: Path) -> dict[str, float]:
-    members = [Run.load(runs / cell.experiment.key(), cell.experiment) for cell in cells]
-    problem = members[0].problem
-    windows = problem.windows("test")
-    streams = [forecast_batches(problem.model, run.variables, windows) for run in members]
-    averaged = (
-        batches[0].replace(forecast=sum(batch.forecast for batch in batches) / len(batches))
-        for batches in zip(*streams, strict=True)
-    )
+    problem, averaged = averaged_forecasts(cells, runs)
     with runtime.precision(problem.experiment.precision):
         return {f"test_{name}": x for name, x in score(averaged, problem.units).overall.items()}

@@ -15,6 +15,7 @@ from jaxcast import storage
 from jaxcast.data import Dataset, File, Simulation
 from jaxcast.data.benchmarks import DataUnavailableError
 from jaxcast.errors import JaxcastError
+from jaxcast.experiment.comparison import check_comparisons
 from jaxcast.experiment.config import Experiment
 from jaxcast.experiment.folder import RunFolder
 from jaxcast.experiment.grid import Cell, Sweep
@@ -43,6 +44,7 @@ def run_sweep(
     train together under vmap if `seeds_together`; by default on a local accelerator.
     """
     out, cells = Path(out).resolve(), sweep.cells(overrides)
+    check_comparisons(cells)
     outcomes = _check(cells, out, offline)
     if seeds_together is None:
         seeds_together = scheduler is None and jax.default_backend() != "cpu"

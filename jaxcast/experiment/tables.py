@@ -3,11 +3,15 @@
 import re
 from collections.abc import Sequence
 from pathlib import Path
+from typing import Any
 
 import pandas as pd
 
 from jaxcast import storage
 from jaxcast.tables.writing import write_table
+
+SIGNIFICANCE = 0.05
+_SMALLEST_P = 0.001
 
 _LATEX = {"\\": r"\textbackslash{}", "~": r"\textasciitilde{}", "^": r"\textasciicircum{}"}
 _LATEX |= {"<": r"\textless{}", ">": r"\textgreater{}", "|": r"\textbar{}", "±": r"$\pm$"}
@@ -17,6 +21,11 @@ _LATEX |= {character: "\\" + character for character in "&%$#_{}"}
 def write_tables(results: pd.DataFrame, metrics: Sequence[str], out: Path) -> None:
     table = summarize(results, metrics)
     legend = f"Test {' / '.join(metrics)}: the mean over seeds ± their standard deviation."
+    if "versus" in results:
+        legend += (
+            " In brackets, the MSE beside that of the row under versus, by a paired test over"
+            f" windows and seeds at {SIGNIFICANCE:.0%}."
+        )
     recipes = to_markdown(_recipes(results))
     details = f"<details><summary>Recipes</summary>\n\n{recipes}\n</details>"
     write_table(results, out / "results.csv")
@@ -28,13 +37,21 @@ def summarize(results: pd.DataFrame, metrics: Sequence[str]) -> pd.DataFrame:
     """A row for each label and data set; a column for each horizon, and for their mean."""
     lines = []
     for (row, data), runs in results[results["selected"]].groupby(["row", "data"], sort=False):
-        line = {"row": row, "data": data, "seeds": ", ".join(runs["seed"].astype(str).unique())}
-        line |= {horizon: _entry(part, metrics) for horizon, part in runs.groupby("horizon")}
+        line: dict[Any, Any] = {
+            "row": row,
+            "data": data,
+            "seeds": ", ".join(runs["seed"].astype(str).unique()),
+        }
+        for horizon, part in runs.groupby("horizon"):
+            line[horizon] = _entry(part, metrics) + _verdict(part.iloc[0])
+        if "versus" in runs:
+            line["versus"] = ", ".join(runs["versus"].dropna().unique())
         if runs["horizon"].nunique() > 1:
             line["mean"] = _entry(runs, metrics)
         lines.append(line | {"published": runs["published"].iloc[0]})
     horizons = sorted(results["horizon"].unique())
-    table = pd.DataFrame(lines, columns=["row", "data", "seeds", *horizons, "mean", "published"])
+    columns = ["row", "data", "seeds", *horizons, "mean", "versus", "published"]
+    table = pd.DataFrame(lines, columns=columns)
     table = (
         table.astype(object)
         .fillna("")
@@ -49,6 +66,17 @@ def _entry(runs: pd.DataFrame, metrics: Sequence[str]) -> str:
     columns = [name if name in runs else f"test_{name}" for name in metrics]
     by_seed = runs.reindex(columns=columns).astype(float).groupby(runs["seed"].astype(str)).mean()
     return " / ".join(_bound(runs, name) + _mean_and_deviation(by_seed[name]) for name in columns)
+
+
+def _verdict(run: pd.Series) -> str:
+    if pd.isna(run.get("versus")):
+        return ""
+    p_value = run["p_value"]
+    if pd.isna(p_value):
+        return " (too few windows to test)"
+    direction = "better" if run["difference"] < 0 else "worse"
+    size = f"under {_SMALLEST_P}" if p_value < _SMALLEST_P else f"{p_value:.2g}"
+    return f" ({direction if p_value < SIGNIFICANCE else 'within noise'}, p {size})"
 
 
 def _bound(runs: pd.DataFrame, column: str) -> str:

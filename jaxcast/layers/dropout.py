@@ -18,7 +18,7 @@ class Dropout(nn.Module):
     def __call__(self, inputs: Float[Array, "*shape"], train: bool) -> Float[Array, "*shape"]:
         if not train or self.rate == 0:
             return inputs
-        seed = jax.random.key_data(self.make_rng("noise"))[0]
+        seed = jax.random.key_data(self.make_rng("dropout"))[0]
         bits = jnp.arange(inputs.size, dtype=jnp.uint32).reshape(inputs.shape) + seed
         for shift, multiplier in ((16, 0x85EBCA6B), (13, 0xC2B2AE35)):  # MurmurHash3's finaliser.
             bits = (bits ^ (bits >> shift)) * jnp.uint32(multiplier)

@@ -83,10 +83,10 @@ class Ellipsoids(struct.PyTreeNode):
             patches = self._change_basis(patches, inverse=False)
         for unit in self._units:
             patches = _reflect(patches, unit)
-        return _turn(patches, self.turns[..., 0], -self.turns[..., 1])
+        return turn_pairs(patches, self.turns[..., 0], -self.turns[..., 1])
 
     def _from_axes(self, patches: Patches) -> Patches:
-        patches = _turn(patches, self.turns[..., 0], self.turns[..., 1])
+        patches = turn_pairs(patches, self.turns[..., 0], self.turns[..., 1])
         for unit in reversed(self._units):
             patches = _reflect(patches, unit)
         return self._change_basis(patches, inverse=True) if self.cosine_basis else patches
@@ -104,8 +104,8 @@ def _reflect(patches: Patches, unit: Patches) -> Patches:
     return patches - 2 * unit * (patches * unit).sum(axis=-1, keepdims=True)
 
 
-def _turn(patches: Patches, cos: Array, sin: Array) -> Patches:
-    """Rotate neighbouring pairs of coordinates. An odd one out stays."""
+def turn_pairs(patches: Patches, cos: Array, sin: Array) -> Patches:
+    """Multiply neighbouring pairs of coordinates by cos + i sin. An odd one out stays."""
     paired = 2 * cos.shape[1]
     first, second = patches[:, 0:paired:2], patches[:, 1:paired:2]
     turned = jnp.stack([cos * first - sin * second, sin * first + cos * second], axis=-1)

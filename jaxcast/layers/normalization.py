@@ -1,9 +1,12 @@
 """Normalising a window by its own statistics."""
 
-from typing import NamedTuple
+from typing import NamedTuple, Self
 
+import flax.linen as nn
 import jax.numpy as jnp
 from jaxtyping import Array, Float
+
+from jaxcast.types import Window
 
 
 class Level(NamedTuple):
@@ -27,3 +30,24 @@ def normalize_window(
     variance = jnp.square(centred).sum(axis=-1, keepdims=True) / max(values.shape[-1] - 1, 1)
     deviation = jnp.sqrt(variance + 1e-5)
     return centred / deviation, Level(mean, deviation)
+
+
+class ChannelAffine(NamedTuple):
+    """One channel's learned gain and offset, which follow normalisation in RevIN."""
+
+    gain: Float[Array, ""]
+    offset: Float[Array, ""]
+
+    @classmethod
+    def learned_by(cls, module: nn.Module, window: Window, suffix: str = "") -> Self:
+        """Adds the parameters "gain" and "offset", with `suffix`, to a compact module."""
+        shape = (window.task.channels,)
+        gains = module.param(f"gain{suffix}", nn.initializers.ones, shape)
+        offsets = module.param(f"offset{suffix}", nn.initializers.zeros, shape)
+        return cls(gains[window.channel], offsets[window.channel])
+
+    def apply(self, values: Array) -> Array:
+        return values * self.gain + self.offset
+
+    def undo(self, forecast: Array) -> Array:
+        return (forecast - self.offset) / (self.gain + 1e-10)

@@ -1,16 +1,24 @@
 """The network that reads Fern's ellipsoids from its latent."""
 
+import math
+
 import flax.linen as nn
 import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Float
 
+from jaxcast.layers.deep import scale_head
 from jaxcast.layers.dense import Dense
 from jaxcast.layers.ellipsoids import Ellipsoids, patch_mask
 
+_HE_GAIN = math.sqrt(6)
+
 
 class EllipsoidHead(nn.Module):
-    """Starts with A diagonal in its fixed basis: reflections cancel in pairs, and K = I."""
+    """A from the latent. Ours starts diagonal in its fixed basis: reflections cancel in pairs.
+
+    The paper's heads start at random, and their scales may be negative.
+    """
 
     horizon: int
     size: int
@@ -18,6 +26,7 @@ class EllipsoidHead(nn.Module):
     koopman: bool
     cosine_basis: bool
     floor: float
+    published: bool
 
     @nn.compact
     def __call__(self, latent: Float[Array, " width"]) -> Ellipsoids:
@@ -33,15 +42,11 @@ class EllipsoidHead(nn.Module):
         gains = jnp.repeat(squared_moduli, 2, axis=1)
         gains = jnp.pad(gains, [(0, 0), (0, self.size % 2)], constant_values=1.0)
 
-        raw = Dense(is_step.size, start_at_zero=True, name="scales")(latent)
-        # The factor lets lengths cross several orders of magnitude within a short training.
-        scales = nn.softplus(4 * raw.reshape(is_step.shape) - 2)
+        scales = self._scales(latent, is_step.size).reshape(is_step.shape)
 
         directions = jnp.zeros((patches, self.reflections, self.size))
         if self.reflections:
-            learned = Dense(directions.size, start_at_zero=True, name="reflections")(latent)
-            in_pairs = np.eye(self.size)[np.arange(self.reflections) // 2 % self.size]
-            directions = (learned.reshape(directions.shape) + in_pairs[None]) * is_step[:, None]
+            directions = self._directions(latent, directions.shape) * is_step[:, None]
             directions /= jnp.sqrt(jnp.square(directions).sum(axis=-1, keepdims=True) + 1e-12)
 
         return Ellipsoids(
@@ -51,3 +56,22 @@ class EllipsoidHead(nn.Module):
             horizon=self.horizon,
             cosine_basis=self.cosine_basis,
         )
+
+    @nn.nowrap
+    def _scales(self, latent: Float[Array, " width"], count: int) -> Float[Array, " count"]:
+        if self.published:
+            return scale_head(count, "scales")(latent)
+        raw = Dense(count, start_at_zero=True, name="scales")(latent)
+        # The factor lets lengths cross several orders of magnitude within a short training.
+        return nn.softplus(4 * raw - 2)
+
+    @nn.nowrap
+    def _directions(
+        self, latent: Float[Array, " width"], shape: tuple[int, ...]
+    ) -> Float[Array, "patch reflection size"]:
+        if self.published:
+            layer = Dense(math.prod(shape), bias=False, gain=_HE_GAIN, name="reflections")
+            return nn.relu(layer(latent)).reshape(shape)
+        learned = Dense(math.prod(shape), start_at_zero=True, name="reflections")(latent)
+        in_pairs = np.eye(self.size)[np.arange(self.reflections) // 2 % self.size]
+        return learned.reshape(shape) + in_pairs[None]

@@ -3,6 +3,7 @@
 from jaxcast.errors import unknown_name
 from jaxcast.models.analogues import Analogues
 from jaxcast.models.base import ChannelModel, Model
+from jaxcast.models.batched import Batched
 from jaxcast.models.covariates import WithCovariates
 from jaxcast.models.cyclenet import CycleNet
 from jaxcast.models.differenced import Differenced
@@ -53,6 +54,7 @@ __all__ = [
     "MODELS",
     "NVAR",
     "Analogues",
+    "Batched",
     "ChannelModel",
     "CycleNet",
     "DLinear",

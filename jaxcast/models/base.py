@@ -13,7 +13,7 @@ from jaxcast.types import Forecast, Task, Window
 class Model(nn.Module):
     """Forecasts all channels of one window. Fields are its settings; sizes come with the window.
 
-    Random numbers, while training, come from the "noise" stream or Flax's usual "dropout".
+    Random numbers, while training, come from Flax's usual "dropout" stream, or from "noise".
     """
 
     def __call__(self, window: Window, train: bool = False) -> Forecast:
@@ -23,6 +23,11 @@ class Model(nn.Module):
     def mixes_channels(self) -> bool:
         """Whether one channel's forecast reads the others, which must then share one grid."""
         return True
+
+    @property
+    def solves(self) -> bool:
+        """Whether `solve` finds anything."""
+        return type(self).solve is not Model.solve
 
     @nn.nowrap
     def check(self, task: Task) -> None:
@@ -79,6 +84,10 @@ class Wrapper(Model):
     @property
     def mixes_channels(self) -> bool:
         return self.backbone.mixes_channels
+
+    @property
+    def solves(self) -> bool:
+        return self.backbone.solves
 
     @nn.nowrap
     def check(self, task: Task) -> None:

@@ -40,6 +40,10 @@ class WithCovariates(Wrapper):
         forecast = self.backbone(window.replace(values=window.values - past), train)
         return forecast.replace(point=forecast.point + future)
 
+    @property
+    def solves(self) -> bool:
+        return not self.width or self.backbone.solves
+
     @nn.nowrap
     def solve(self, windows: Windows) -> dict[str, Any]:
         if self.width:

@@ -6,7 +6,7 @@ import flax.linen as nn
 import numpy as np
 
 from jaxcast.data.windows import Windows, windows_of_stretches
-from jaxcast.models.base import Model, Wrapper, innermost
+from jaxcast.models.base import Wrapper
 from jaxcast.settings import Count
 from jaxcast.types import Forecast, Task, Window
 
@@ -33,7 +33,7 @@ class Differenced(Wrapper):
     @nn.nowrap
     def solve(self, windows: Windows) -> dict[str, Any]:
         """The backbone is solved on the departures that it will read and forecast."""
-        if type(innermost(self)).solve is Model.solve and not isinstance(self.backbone, Wrapper):
+        if not self.solves:
             return {}
         task, tape = windows.task, windows.tape
         windows = windows.at_most(max(_MAX_SOLVED_ROWS // windows.channels, 1))

@@ -11,12 +11,17 @@ from jaxtyping import Array, Float
 from jaxcast.data.windows import Windows
 from jaxcast.errors import JaxcastError
 from jaxcast.layers.coupling import CouplingEncoder
+from jaxcast.layers.deep import shift_head
 from jaxcast.layers.dense import Dense
+from jaxcast.layers.ellipsoids import Ellipsoids
 from jaxcast.layers.normalization import normalize_window
 from jaxcast.layers.transport import EllipsoidHead
 from jaxcast.models.base import ChannelModel
-from jaxcast.settings import Count, Natural, NonNegative, Positive
+from jaxcast.settings import Count, Natural, NonNegative, Positive, added
 from jaxcast.types import Forecast, Task, Window
+
+_NOISE_DEVIATIONS = 3.0
+"""Where the starting noise is cut off."""
 
 
 class Fern(ChannelModel):
@@ -52,15 +57,29 @@ class Fern(ChannelModel):
     """Added to every eigenvalue."""
     noise: NonNegative = 0.1
     """The deviation of the latent's start and of the source, when trained on samples."""
+    deep: bool = added(False)
+    """Give the encoder the paper's trunks and heads, in place of one hidden layer to a coupling."""
+    source_rounds: Natural = added(0)
+    """After the window's rounds, in which the latent and the source move each other."""
+    shift_first: bool = added(False)
+    """Forecast A (y + t) with the paper's heads, in place of t + A y. The point forecast then
+    passes through the ellipsoids."""
 
     @classmethod
     def published(cls, **changes: Any) -> Self:
-        settings = {"width": 144, "components": None, "embed_channels": False, "floor": 0.0}
-        return cls(**{**settings, "likelihood": False, "cosine_basis": False, **changes})
+        """The paper's model, with any settings changed."""
+        inputs = {"components": None, "embed_channels": False}
+        encoder = {"width": 128, "deep": True, "source_rounds": 2}
+        transport = {"shift_first": True, "koopman": False, "cosine_basis": False, "floor": 0.0}
+        return cls(**{**inputs, **encoder, **transport, "likelihood": False, **changes})
 
     @property
     def mixes_channels(self) -> bool:
         return self.see_channels
+
+    @property
+    def solves(self) -> bool:
+        return bool(self.components or self.compress)
 
     def __call__(self, window: Window, train: bool = False) -> Forecast:
         channels = np.arange(len(window.values))
@@ -76,34 +95,32 @@ class Fern(ChannelModel):
         horizon = window.task.horizon
         views, level = normalize_window(window.values, self.normalize)
         is_sampling = train and not self.likelihood
-        latent = self._encode(views, window, is_sampling)
-        centre = Dense(horizon, name="translation")(latent)
+        latent, source = self._encode(views, window, is_sampling)
 
         if self.likelihood:
+            centre = Dense(horizon, name="translation")(latent)
             # The spread reads the latent but never trains it, so that it cannot spoil the centre.
-            latent = nn.gelu(Dense(self.width, name="doubt")(jax.lax.stop_gradient(latent)))
-        size = min(self.patch or horizon, horizon)
-        ellipsoids = EllipsoidHead(
-            horizon, size, self.reflections, self.koopman, self.cosine_basis, self.floor,
-            name="ellipsoids",
-        )(latent)  # fmt: skip
-
-        source_deviation = 1.0
-        if not self.likelihood:
-            source, source_deviation = Dense(horizon, name="source")(latent), self.noise
-            if is_sampling:
-                source += self.noise * jax.random.normal(self.make_rng("noise"), (horizon,))
-            centre += ellipsoids.transport(source)
+            doubt = nn.gelu(Dense(self.width, name="doubt")(jax.lax.stop_gradient(latent)))
+            ellipsoids = self._ellipsoids(doubt, horizon)
+            lengths = ellipsoids.eigenvalues
+        else:
+            ellipsoids = self._ellipsoids(latent, horizon)
+            lengths = self.noise * jnp.abs(ellipsoids.eigenvalues)
+            if self.shift_first:
+                centre = ellipsoids.transport(source + shift_head(horizon, "shift")(latent))
+            else:
+                source += Dense(horizon, name="source")(latent)
+                centre = Dense(horizon, name="translation")(latent) + ellipsoids.transport(source)
 
         mean, deviation = level.mean[0, 0], level.deviation[0, 0]
-        lengths = ellipsoids.eigenvalues * source_deviation * deviation
-        spread = None if is_sampling else ellipsoids.replace(eigenvalues=lengths)
+        spread = None if is_sampling else ellipsoids.replace(eigenvalues=lengths * deviation)
         return Forecast(centre * deviation + mean, spread)
 
     @nn.nowrap
     def _encode(
         self, views: Float[Array, "view lookback"], window: Window, is_sampling: bool
-    ) -> Float[Array, " width"]:
+    ) -> tuple[Float[Array, " width"], Float[Array, " horizon"]]:
+        """The latent and the source. Both start as noise when sampling, and otherwise at zero."""
         x = views.ravel()
         if self.components:
             mean, projection = (self.get_variable("fitted", n) for n in ("mean", "projection"))
@@ -111,12 +128,25 @@ class Fern(ChannelModel):
         if self.embed_channels:
             shape = (window.task.channels, len(x))
             x += self.param("channels", nn.initializers.normal(0.5), shape)[window.channel]
-        if not self.rounds:
-            return Dense(self.width, name="encoder")(x)
-        z = jnp.zeros(self.width)
+
+        start = jnp.zeros(self.width + window.task.horizon)
         if is_sampling:
-            z = self.noise * jax.random.normal(self.make_rng("noise"), z.shape)
-        return CouplingEncoder(self.width, self.rounds, name="encoder")(x, z)
+            cut, key = _NOISE_DEVIATIONS, self.make_rng("dropout")
+            start = self.noise * jax.random.truncated_normal(key, -cut, cut, start.shape)
+        z, y = jnp.split(start, [self.width])
+        name = "encoder"
+        if not self.rounds:
+            z, name = Dense(self.width, name="encoder")(x), "source_encoder"
+        sizes = (self.width, self.rounds, self.source_rounds)
+        return CouplingEncoder(*sizes, self.deep, name=name)(x, z, y)
+
+    @nn.nowrap
+    def _ellipsoids(self, latent: Float[Array, " width"], horizon: int) -> Ellipsoids:
+        size = min(self.patch or horizon, horizon)
+        return EllipsoidHead(
+            horizon, size, self.reflections, self.koopman, self.cosine_basis, self.floor,
+            published=self.shift_first, name="ellipsoids",
+        )(latent)  # fmt: skip
 
     @nn.nowrap
     def check(self, task: Task) -> None:
@@ -126,6 +156,8 @@ class Fern(ChannelModel):
             raise JaxcastError("model.compress and model.normalize exclude each other")
         if self.likelihood and not self.floor:
             raise JaxcastError("training by likelihood needs a positive model.floor")
+        if self.likelihood and (self.shift_first or self.source_rounds):
+            raise JaxcastError("model.shift_first and model.source_rounds need likelihood=False")
 
     @nn.nowrap
     def solve(self, windows: Windows) -> dict[str, Any]:

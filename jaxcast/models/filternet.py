@@ -5,7 +5,7 @@ import jax.numpy as jnp
 from jaxtyping import Array, Float
 
 from jaxcast.layers.dense import FeedForward
-from jaxcast.layers.normalization import normalize_window
+from jaxcast.layers.normalization import ChannelAffine, normalize_window
 from jaxcast.models.base import ChannelModel
 from jaxcast.settings import Count
 from jaxcast.types import Window
@@ -21,12 +21,11 @@ class FilterNet(ChannelModel):
     def forecast_channel(self, window: Window, train: bool) -> Float[Array, " horizon"]:
         task = window.task
         values, level = normalize_window(window.values, self.normalize)
-        gain = self.param("gain", nn.initializers.ones, (task.channels,))[window.channel]
-        offset = self.param("offset", nn.initializers.zeros, (task.channels,))[window.channel]
+        affine = ChannelAffine.learned_by(self, window)
         kernel = self.param("kernel", nn.initializers.normal(0.02), (task.lookback,))
 
-        spectrum = jnp.fft.rfft(values * gain + offset, norm="ortho")
+        spectrum = jnp.fft.rfft(affine.apply(values), norm="ortho")
         spectrum *= jnp.fft.rfft(kernel, norm="ortho")
         filtered = jnp.fft.irfft(spectrum, task.lookback, norm="ortho")
         forecast = FeedForward(self.width, task.horizon, nn.leaky_relu)(filtered)
-        return level.restore((forecast - offset) / (gain + 1e-10))
+        return level.restore(affine.undo(forecast))

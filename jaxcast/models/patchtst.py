@@ -5,12 +5,12 @@ import jax.numpy as jnp
 from jaxtyping import Array, Float
 
 from jaxcast.errors import JaxcastError
-from jaxcast.layers.dense import Dense
+from jaxcast.layers.dense import Dense, fan_in_uniform
 from jaxcast.layers.dropout import Dropout
 from jaxcast.layers.normalization import normalize_window
 from jaxcast.layers.transformer import Encoder, check_heads
 from jaxcast.models.base import ChannelModel
-from jaxcast.settings import Count, Share
+from jaxcast.settings import Count, Share, added
 from jaxcast.types import Task, Window
 
 
@@ -28,6 +28,8 @@ class PatchTST(ChannelModel):
     feed_forward: Count = 128
     dropout: Share = 0.3
     normalize: bool = True
+    residual_attention: bool = added(True, before=False)
+    """Add each layer's attention scores to the next one's."""
 
     @nn.compact
     def forecast_channel(self, window: Window, train: bool) -> Float[Array, " horizon"]:
@@ -37,8 +39,9 @@ class PatchTST(ChannelModel):
         starts = range(len(padded) - self.patch, -1, -self.stride)
         patches = jnp.stack([padded[start : start + self.patch] for start in reversed(starts)])
         tokens = Dense(self.width, name="embed")(patches)
-        tokens += self.param("positions", nn.initializers.normal(0.02), tokens.shape)
-        encoder = Encoder(self.layers, self.heads, self.feed_forward, self.dropout)
+        tokens += self.param("positions", fan_in_uniform(1, gain=0.02), tokens.shape)
+        sizes = (self.layers, self.heads, self.feed_forward)
+        encoder = Encoder(*sizes, self.dropout, residual_attention=self.residual_attention)
         tokens = encoder(Dropout(self.dropout)(tokens, train), train)
         return level.restore(Dense(window.task.horizon, name="head")(tokens.ravel()))
 

@@ -1,15 +1,18 @@
 """TimeMixer (Wang et al. 2024)."""
 
+from collections.abc import Sequence
+
 import flax.linen as nn
+import jax.numpy as jnp
 from jaxtyping import Array, Float
 
 from jaxcast.errors import JaxcastError
 from jaxcast.layers.decomposition import split_trend
 from jaxcast.layers.dense import Dense, FeedForward
 from jaxcast.layers.dropout import Dropout
-from jaxcast.layers.normalization import normalize_window
+from jaxcast.layers.normalization import ChannelAffine, normalize_window
 from jaxcast.models.base import ChannelModel
-from jaxcast.settings import Count, Natural, Share
+from jaxcast.settings import Count, Natural, Share, added
 from jaxcast.types import Task, Window
 
 Scales = list[Float[Array, "width step"]]
@@ -25,6 +28,12 @@ class TimeMixer(ChannelModel):
     span: Count = 25
     dropout: Share = 0.1
     normalize: bool = True
+    affine: bool = added(True, before=False)
+    """Follow each scale's normalisation with a learned gain and offset for each channel."""
+    taps: Count = added(3, before=1)
+    """Of the circular convolution that embeds the values."""
+    calendar: bool = added(True, before=False)
+    """Add an embedding of the time of the cycle."""
 
     @nn.compact
     def forecast_channel(self, window: Window, train: bool) -> Float[Array, " horizon"]:
@@ -32,17 +41,32 @@ class TimeMixer(ChannelModel):
         for _ in range(self.halvings):
             finer = pooled[-1]
             pooled.append(finer[len(finer) % 2 :].reshape(-1, 2).mean(axis=1))
-        normalized, levels = zip(
-            *(normalize_window(x, self.normalize) for x in pooled), strict=True
-        )
+        series, levels = zip(*(normalize_window(x, self.normalize) for x in pooled), strict=True)
+        affines = []
+        if self.normalize and self.affine:
+            affines = [ChannelAffine.learned_by(self, window, f"_{n}") for n in range(len(series))]
+            series = [affine.apply(x) for affine, x in zip(affines, series, strict=True)]
 
-        embed, project = Dense(self.width, name="embed"), Dense(1, name="project")
-        scales = [Dropout(self.dropout)(embed(x[:, None]).T, train) for x in normalized]
+        scales = [Dropout(self.dropout)(x, train) for x in self._embed(series, window)]
         for _ in range(self.blocks):
             scales = self._mix(scales)
         # Both maps are linear, so narrowing to one feature first costs nothing but saves work.
+        project = Dense(1, name="project")
         forecasts = [Dense(window.task.horizon)(project(scale.T)[:, 0]) for scale in scales]
-        return levels[0].restore(sum(forecasts[1:], forecasts[0]))
+        total = sum(forecasts[1:], forecasts[0])
+        return levels[0].restore(affines[0].undo(total) if affines else total)
+
+    @nn.nowrap
+    def _embed(self, series: Sequence[Float[Array, " step"]], window: Window) -> Scales:
+        """One embedding serves every scale. A pooled step has the time of its first step."""
+        embed, scales = Dense(self.width, name="embed"), []
+        for halvings, values in enumerate(series):
+            inputs = [jnp.roll(values, self.taps // 2 - tap) for tap in range(self.taps)]
+            if self.calendar:
+                stride = 2**halvings
+                inputs.append(window.time_of_cycle[-stride * len(values) :: stride])
+            scales.append(embed(jnp.stack(inputs, axis=1)).T)
+        return scales
 
     @nn.nowrap
     def _mix(self, scales: Scales) -> Scales:

@@ -1,9 +1,9 @@
 """What a user may say about a table, and what a table shows by itself."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from typing import Literal
 
-from jaxcast.settings import OMIT_DEFAULT
+from jaxcast.settings import added
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -20,8 +20,8 @@ class Layout:
     decimal: Literal[".", ","] | None = None
     missing: tuple[str, ...] = ()
     duplicates: Literal["refuse", "mean", "sum", "first", "last"] = "refuse"
-    absent: Literal["unknown", "zero"] | None = field(default=None, metadata=OMIT_DEFAULT)
-    per: Literal["hour", "day"] | None = field(default=None, metadata=OMIT_DEFAULT)
+    absent: Literal["unknown", "zero"] | None = added(None)
+    per: Literal["hour", "day"] | None = added(None)
 
     @property
     def time_names(self) -> tuple[str, ...]:

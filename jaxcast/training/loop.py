@@ -13,7 +13,7 @@ from jaxcast.data.windows import Windows
 from jaxcast.errors import JaxcastError
 from jaxcast.models.base import Model
 from jaxcast.training.recipe import Recipe, learning_rates
-from jaxcast.training.step import EpochPlan, TrainState, initial_state, train_epoch
+from jaxcast.training.step import EpochPlan, Losses, TrainState, initial_state, train_epoch
 from jaxcast.types import Variables
 
 
@@ -26,9 +26,22 @@ class Epoch:
     """One line of a training history."""
 
     loss: float
+    """The recipe's loss of the point forecasts, averaged over the epoch's steps."""
     validation: float | None
+    """The recipe's criterion after the epoch. None if the forecasts diverged."""
     seconds: float
     """Of the training steps alone. A process's first epoch includes their compilation."""
+    spread_loss: float | None = None
+    """The negative log-likelihood of a step, for a model that also trains a spread."""
+
+    def describe(self, recipe: Recipe) -> str:
+        """A line for a log, in which each figure is named."""
+        parts = [f"training {recipe.loss_name} {self.loss:.4g}"]
+        if self.spread_loss is not None:
+            parts.append(f"spread's negative log-likelihood {self.spread_loss:.4g}")
+        score = "diverged" if self.validation is None else f"{self.validation:.4g}"
+        parts += [f"validation {recipe.criterion_name} {score}", f"{self.seconds:.1f} s"]
+        return ", ".join(parts)
 
 
 @dataclass(frozen=True)
@@ -74,8 +87,8 @@ def train_epochs(
         started = time.perf_counter()
         results = jax.block_until_ready(train_epoch(model, recipe, windows, plans))
         seconds = (time.perf_counter() - started) / len(active)
-        for seed, (state, loss) in zip(active, results, strict=True):
-            runs[seed] = _after_epoch(runs[seed], state, float(loss), seconds, validate)
+        for seed, (state, losses) in zip(active, results, strict=True):
+            runs[seed] = _after_epoch(runs[seed], state, losses, seconds, validate)
         yield dict(runs)
 
 
@@ -89,10 +102,10 @@ def _plan(recipe: Recipe, windows: Windows, seed: int, epoch: int) -> EpochPlan:
 
 
 def _after_epoch(
-    before: Progress, state: TrainState, loss: float, seconds: float, validate: Validate | None
+    before: Progress, state: TrainState, losses: Losses, seconds: float, validate: Validate | None
 ) -> Progress:
-    arrays = jax.tree.leaves(jax.device_get(state))
-    if not (math.isfinite(loss) and all(np.isfinite(array).all() for array in arrays)):
+    arrays = jax.tree.leaves(jax.device_get((state, losses)))
+    if not all(np.isfinite(array).all() for array in arrays):
         raise DivergedError(
             f"the loss or its gradient stopped being finite in epoch {len(before.history) + 1}; "
             "lower train.learning_rate or set train.clip_norm"
@@ -100,7 +113,10 @@ def _after_epoch(
     score = validate(state.variables) if validate else None
     if score is not None and not math.isfinite(score):
         score = None  # A forecast can diverge in one epoch and recover in the next.
-    after = Progress(state, before.best, (*before.history, Epoch(loss, score, seconds)))
+    loss, spread_loss = jax.tree.map(float, losses)
+    after = Progress(
+        state, before.best, (*before.history, Epoch(loss, score, seconds, spread_loss))
+    )
     return replace(after, best=state.variables) if after.best_epoch == len(after.history) else after
 
 

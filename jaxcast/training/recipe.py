@@ -1,6 +1,6 @@
 """How a model is trained: the settings, and the optimiser and schedule that they describe."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from typing import Literal
 
 import numpy as np
@@ -8,7 +8,7 @@ import optax
 from jaxtyping import Float
 
 from jaxcast.losses import LossName
-from jaxcast.settings import OMIT_DEFAULT, Count, NonNegative, Positive, Share
+from jaxcast.settings import Count, NonNegative, Positive, Share, added
 
 
 @dataclass(frozen=True)
@@ -38,8 +38,16 @@ class Recipe:
     """Stop after this many epochs without a better validation score."""
     max_validation_windows: Count | None = None
     """Validate each epoch on an even sample. Final scores always use every window."""
-    rollouts: Count = field(default=1, metadata=OMIT_DEFAULT)
+    rollouts: Count = added(1)
     """Train on this many forecasts in a row, each fed back into the window of the next."""
+
+    @property
+    def loss_name(self) -> str:
+        return f"weighted {self.loss}" if self.horizon_decay else self.loss
+
+    @property
+    def criterion_name(self) -> str:
+        return self.loss_name if self.criterion == "loss" else self.criterion
 
 
 def make_optimizer(recipe: Recipe) -> optax.GradientTransformation:

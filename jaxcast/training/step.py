@@ -42,17 +42,24 @@ class EpochPlan(NamedTuple):
     noise_seed: Int[np.ndarray, ""]
 
 
+class Losses(NamedTuple):
+    """Training lowers their sum."""
+
+    point: Float[Array, ""]
+    spread: Float[Array, ""] | None
+
+
 def train_epoch(
     model: Model, recipe: Recipe, windows: Windows, runs: list[tuple[TrainState, EpochPlan]]
-) -> list[tuple[TrainState, Float[Array, ""]]]:
-    """Each run's state after its epoch, and its mean loss. Several runs go at once, under vmap."""
+) -> list[tuple[TrainState, Losses]]:
+    """Each run's state after its epoch, and its mean losses. Several go at once, under vmap."""
     assert windows.horizon >= recipe.rollouts * windows.task.horizon
     return _run_epochs(model, _step_settings(recipe), windows.task, windows.tape, runs)
 
 
 @runtime.jit(0, 1, 2)
 def _run_epochs(model: Model, recipe: Recipe, task: Task, tape: Tape, runs: Any) -> Any:
-    def epoch(state: TrainState, plan: Any) -> tuple[TrainState, Array]:
+    def epoch(state: TrainState, plan: Any) -> tuple[TrainState, Losses]:
         return scan_steps(model, recipe, task, state, tape, *plan)
 
     if len(runs) == 1:
@@ -90,10 +97,10 @@ def scan_steps(
     batches: Int[Array, "step batch"],
     rates: Float[Array, " step"],
     seed: Int[Array, ""],
-) -> tuple[TrainState, Float[Array, ""]]:
+) -> tuple[TrainState, Losses]:
     optimizer = make_optimizer(recipe)
 
-    def loss_of(params: Any, origins: Array, key: PRNGKeyArray) -> Float[Array, ""]:
+    def loss_of(params: Any, origins: Array, key: PRNGKeyArray) -> tuple[Array, Losses]:
         steps = recipe.rollouts * task.horizon
         windows, target = tape.gather(runtime.split_batch(origins), task, steps)
         variables = {**state.variables, "params": params}
@@ -115,19 +122,20 @@ def scan_steps(
         first, paths = jax.vmap(forecast_window)(windows, jax.random.split(key, len(origins)))
         loss = point_loss(paths, target, recipe.loss, recipe.horizon_decay)
         if first.spread is None:
-            return loss
-        return loss + spread_loss(first, jax.tree.map(lambda x: x[..., : task.horizon], target))
+            return loss, Losses(loss, None)
+        spread = spread_loss(first, jax.tree.map(lambda x: x[..., : task.horizon], target))
+        return loss + spread, Losses(loss, spread)
 
-    def step(carry: tuple[Any, Any], inputs: tuple[Array, Array, Array]) -> tuple[Any, Array]:
+    def step(carry: tuple[Any, Any], inputs: tuple[Array, Array, Array]) -> tuple[Any, Losses]:
         params, optimizer_state = carry
         origins, rate, key = inputs
-        loss, gradients = jax.value_and_grad(loss_of)(params, origins, key)
+        gradients, losses = jax.grad(loss_of, has_aux=True)(params, origins, key)
         updates, optimizer_state = optimizer.update(gradients, optimizer_state, params)
         params = optax.apply_updates(params, optax.tree.scale(rate, updates))
-        return (params, optimizer_state), loss
+        return (params, optimizer_state), losses
 
     keys = jax.random.split(jax.random.key(seed), len(batches))
     carry = (state.variables["params"], state.optimizer_state)
     (params, optimizer_state), losses = jax.lax.scan(step, carry, (batches, rates, keys))
     state = TrainState({**state.variables, "params": params}, optimizer_state)
-    return state, jnp.mean(losses)
+    return state, jax.tree.map(jnp.mean, losses)
