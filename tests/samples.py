@@ -51,6 +51,18 @@ def random_variables(model, window, size=0.3):
     return {"params": params}
 
 
+def in_float64(params):
+    return jax.tree.map(lambda x: np.asarray(x, float), params)
+
+
+def dense(layer, inputs):
+    return inputs @ layer["kernel"] + layer.get("bias", 0)
+
+
+def gelu(x):
+    return x / 2 * (1 + np.tanh(np.sqrt(2 / np.pi) * (x + 0.044715 * x**3)))
+
+
 def same_weights(one, other):
     return jax.tree.all(jax.tree.map(np.array_equal, one, other))
 

@@ -8,6 +8,7 @@ from scipy.stats import norm
 
 from jaxcast import metrics
 from jaxcast.losses import point_loss
+from jaxcast.training.recipe import Recipe, make_optimizer
 from jaxcast.types import Target
 
 pytestmark = pytest.mark.usefixtures("float32")
@@ -67,3 +68,32 @@ def test_losses_weigh_steps_and_skip_gaps(name, by_step):
     target = Target(np.array([0.5, -2, 99]), np.array([True, True, False]))
     expected = (by_step[0] + by_step[1] * 2**-0.5) / 2
     assert point_loss(np.zeros(3), target, name, decay=0.5) == pytest.approx(expected)
+
+
+def test_patch_rmse_is_the_mean_over_steps_of_their_patchs_rmse():
+    error = np.random.default_rng(0).normal(size=(2, 48)).astype(np.float32)
+    target = Target(np.zeros((2, 48)), np.ones((2, 48), bool))
+    by_patch = np.sqrt(np.square(error).reshape(4, 24).mean(axis=1))
+    assert point_loss(error, target, "patch_rmse") == pytest.approx(by_patch.mean(), rel=1e-5)
+    # A short last patch is padded with zeros: 6 steps of 2 have the RMSE 1.
+    short = Target(np.zeros((1, 30)), np.ones((1, 30), bool))
+    expected = (24 * 2 + 6 * 1) / 30
+    assert point_loss(np.full((1, 30), 2.0), short, "patch_rmse") == pytest.approx(expected)
+
+
+def test_muon_steps_along_the_gradients_singular_vectors_at_nearly_one_length():
+    random = np.random.default_rng(0)
+    params = {"kernel": random.normal(size=(12, 5)), "bias": random.normal(size=5)}
+    left, _, right = np.linalg.svd(random.normal(size=(12, 5)), full_matrices=False)
+    gradients = {"kernel": left * [[30, 10, 5, 2, 1]] @ right, "bias": random.normal(size=5)}
+    optimizer = make_optimizer(Recipe(optimizer="muon", weight_decay=0.1))
+    updates, _ = jax.jit(lambda g, p: optimizer.update(g, optimizer.init(p), p))(gradients, params)
+
+    # Five Newton-Schulz steps with Jordan's coefficients, on the singular values alone.
+    lengths = np.array([30, 10, 5, 2, 1]) / np.linalg.norm(gradients["kernel"])
+    for _ in range(5):
+        lengths = 3.4445 * lengths - 4.7750 * lengths**3 + 2.0315 * lengths**5
+    assert 0.65 < lengths.min() < lengths.max() < 1.25
+    expected = -0.2 * np.sqrt(12) * (left * lengths[None]) @ right - 0.1 * params["kernel"]
+    np.testing.assert_allclose(updates["kernel"], expected, atol=1e-3)
+    assert (np.sign(updates["bias"]) == -np.sign(gradients["bias"])).all()  # These take Adam's.

@@ -22,7 +22,7 @@ TASK = Task(lookback=21, horizon=7, period=6, channels=3)
 SMALL = [
     models.Paloma(width=16, dropout=0.1),
     models.Fern(width=16, rounds=2, patch=4, reflections=2, components=4),
-    models.Fern.published(width=16, rounds=1, patch=5, reflections=1),
+    models.Fern.published(width=16, rounds=1, source_rounds=1, patch=5, reflections=1),
     models.Analogues(span=1, neighbours=66),
     models.CycleNet(width=16),
     models.CycleNet(width=None),

@@ -1,7 +1,7 @@
 import jax
 import numpy as np
 import pytest
-from samples import random_variables, random_window
+from samples import dense, gelu, in_float64, random_variables, random_window
 
 from jaxcast.layers.dropout import Dropout
 from jaxcast.models import DLinear, Paloma, PalomaPlugin
@@ -15,11 +15,10 @@ TASK = Task(lookback=20, horizon=7, period=6, channels=3)
 def paloma_in_numpy(params, x, channel, clock, model):
     """The paper's formulas for one channel, in float64."""
 
-    def dense(layer, inputs):
-        return inputs @ layer["kernel"] + layer["bias"]
-
     def read(table):
-        return table["table"][channel, (clock + np.arange(len(x))) % TASK.period]
+        assert len(table["table"]) == (1 if model.shared_tables else TASK.channels)
+        row = 0 if model.shared_tables else channel
+        return table["table"][row, (clock + np.arange(len(x))) % TASK.period]
 
     mean, deviation = (x.mean(), np.sqrt(x.var(ddof=1) + 1e-5)) if model.normalize else (0, 1)
     x = (x - mean) / deviation
@@ -38,9 +37,8 @@ def paloma_in_numpy(params, x, channel, clock, model):
         a = read(p["control"])
         gate = 1 / (1 + np.exp(-dense(p["gate"], a)))
         z += dense(p["mix"], gate * dense(p["value"], r) + dense(p["shift"], a))
-    y = dense(modulation["fuse"], z)
-    gelu = y / 2 * (1 + np.tanh(np.sqrt(2 / np.pi) * (y + 0.044715 * y**3)))
-    return dense(params["head"], gelu + dense(params["skip"], x)) * deviation + mean
+    hidden = gelu(dense(modulation["fuse"], z)) + dense(params["skip"], x)
+    return dense(params["head"], hidden) * deviation + mean
 
 
 @pytest.mark.parametrize(
@@ -48,7 +46,8 @@ def paloma_in_numpy(params, x, channel, clock, model):
     [
         ({}, 1),
         ({}, 1000),  # Controls are then computed once for each phase, and looked up.
-        ({"normalize": False}, 1),
+        ({"normalize": False, "shared_tables": True}, 1),
+        ({"shared_tables": True}, 1000),
         ({"rotation": False}, 1),
         ({"scaling": False}, 1),
         ({"rotation": False, "scaling": False}, 1),
@@ -58,7 +57,7 @@ def test_forward_pass_equals_the_formulas(switches, batch_rows):
     model = Paloma(width=12, **switches)
     window = random_window(TASK, clock=41).replace(batch_rows=batch_rows)
     variables = random_variables(model, window)
-    params = jax.tree.map(lambda x: np.asarray(x, float), variables["params"])
+    params = in_float64(variables["params"])
     rows = np.asarray(window.values, float)
     expected = [paloma_in_numpy(params, x, n, 41, model) for n, x in enumerate(rows)]
     np.testing.assert_allclose(jax.jit(model.apply)(variables, window).point, expected, atol=1e-4)

@@ -59,6 +59,13 @@ def test_a_format_1_run_gives_the_score_that_it_gave(stored):
     )
 
 
+@pytest.mark.parametrize("name", ["fern_published", "itransformer", "patchtst", "timemixer"])
+def test_a_format_1_model_whose_defaults_changed_forecasts_as_it_did(stored, name):
+    run, case = Run.load(stored / name), np.load(stored / f"{name}.npz")
+    assert run.problem.experiment.key() == case["key"]
+    np.testing.assert_allclose(run.predict(case["values"], 5), case["forecast"], atol=1e-4)
+
+
 def test_a_format_1_run_opens_where_its_data_rounds_differently(stored, monkeypatch):
     sine = np.sin
     monkeypatch.setattr(np, "sin", lambda angle: sine(angle) * (1 + 1e-15))
