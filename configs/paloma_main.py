@@ -24,7 +24,7 @@ grids = []
 for data, published in PUBLISHED.items():
     axes = {"horizon": BENCHMARKS[data].horizons, "seed": SEEDS if data.startswith("ett") else [0]}
     grids.append(Grid("Paloma", paloma(data), axes, published=published))
-    if data in ("etth1", "weather", "pems08"):
+    if data in ("etth1", "weather"):
         label, seeds = "Paloma, the authors' recipe", {"seed": axes["seed"]}
         grids += [
             Grid(label, paloma_published(data, horizon), seeds, published=published)

@@ -62,6 +62,11 @@ def paloma(data: str, **changes: Any) -> Experiment:
         recipe |= {"train__batch_size": 128}
     elif data == "weather":
         recipe |= {"train__max_validation_windows": 1000, "model__normalize": False}
+    elif data.startswith("pems"):  # Many small steps do more here than a wide model.
+        recipe |= {"model__width": 64, "model__dropout": 0, "model__normalize": False}
+        recipe |= {"train__max_epochs": 16, "train__batch_size": 4, "train__weight_decay": 0.05}
+        recipe |= {"train__loss": "l1l2", "train__horizon_decay": 0.5}
+        recipe |= {"train__max_validation_windows": 400}
     elif data != "etth2":
         recipe |= {"train__batch_size": 8, "train__max_validation_windows": 200}
         recipe |= {"model__dropout": 0, "model__normalize": data in ("electricity", "traffic")}

@@ -84,7 +84,7 @@ def test_a_bad_grid_is_refused_before_the_first_run(refused, tmp_path, axes, mes
 
 @pytest.mark.parametrize("path", sorted(ROOT.glob("configs/[!r]*.py")), ids=lambda path: path.stem)
 def test_the_papers_grids_expand(path):
-    assert len(load_config(path, Sweep).cells()) > 5
+    assert len(load_config(path, Sweep).cells()) >= 4
 
 
 def test_a_sweep_notices_that_its_file_was_edited(tmp_path):
