@@ -107,12 +107,14 @@ def compiled_epoch(
     model: nn.Module, windows: WindowSet, batch: int, steps: int,
     loss: Callable[[Tensor, Tensor], Tensor] = weighted_l1,
 ) -> Callable[[], float]:  # fmt: skip
-    """Windows gathered by index, the model and loss compiled with a C++ wrapper, fused Adam."""
+    """Windows gathered by index, fused Adam, and a C++ wrapper or, on a GPU, CUDA graphs."""
     device = next(model.parameters()).device
     every = _every_window(windows, device)
     optimizer = torch.optim.Adam(model.parameters(), 5e-4, fused=True)
 
-    @torch.compile(dynamic=False, options={"cpp_wrapper": device.type == "cpu"})
+    launcher = "cpp_wrapper" if device.type == "cpu" else "triton.cudagraphs"
+
+    @torch.compile(dynamic=False, options={launcher: True})
     def loss_of(starts: Tensor) -> Tensor:
         x, y = every[starts].split([windows.lookback, windows.horizon], dim=-1)
         return loss(model(x, starts), y)
