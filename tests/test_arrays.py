@@ -24,7 +24,7 @@ PAST, FUTURE = np.split(np.float32([SERIES[start : start + 20] for start in STAR
 @pytest.mark.parametrize("model", [Paloma(8, zero_head=False), Fern(8, 1, components=4)])
 def test_arrays_give_the_engines_forecasts(model):
     network = Batched(model, horizon=4, period=6)
-    variables = network.init(jax.random.key(0), PAST, future=FUTURE)
+    variables = jax.jit(lambda key: network.init(key, PAST, future=FUTURE))(jax.random.key(0))
     windows = make_windows([Track(SERIES.T)], Task(16, 4, 6, 3), 4, [STARTS + 16])
     expected = predict(model, {name: tree["model"] for name, tree in variables.items()}, windows)
     forecast = jax.jit(network.apply)(variables, PAST, STARTS)

@@ -19,6 +19,7 @@ from jaxcast.experiment import Experiment, Run, load_config, run_experiment
 from jaxcast.models import NVAR, ChannelModel, DLinear, Linear
 from jaxcast.training import Recipe
 from jaxcast.training.checkpoint import load_checkpoint, save_checkpoint
+from jaxcast.training.loop import Epoch
 from jaxcast.training.recipe import learning_rates
 
 
@@ -100,6 +101,15 @@ def test_patience_stops_training_and_the_best_epoch_is_kept(tmp_path, monkeypatc
     metrics = run_experiment(experiment, tmp_path, lambda p: seen.append(p.state.variables))
     assert (len(seen), metrics["best_epoch"]) == (4, 2)
     assert same_weights(Run.load(tmp_path).variables, seen[1])
+
+
+def test_the_log_names_its_figures():
+    assert Epoch(0.5, 0.25, 2.0).describe(Recipe(horizon_decay=0.5, criterion="mse")) == (
+        "training weighted l1 0.5, validation mse 0.25, 2.0 s"
+    )
+    assert Epoch(0.5, None, 2.0, spread_loss=-5.0).describe(Recipe(loss="huber")) == (
+        "training huber 0.5, spread's negative log-likelihood -5, validation huber diverged, 2.0 s"
+    )
 
 
 def test_the_published_schedule():

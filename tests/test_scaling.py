@@ -10,6 +10,7 @@ import time
 
 import distributed
 import jax
+import jax.numpy as jnp
 import numpy as np
 import pandas as pd
 import pytest
@@ -148,6 +149,17 @@ def test_bfloat16_is_recorded_and_close(alone, tmp_path):
         forward = jax.jit(alone.problem.model.apply)
         program = forward.lower(alone.variables, alone.problem.windows("test").single(0)).as_text()
     assert program.count("lhs_precision_type = bf16") == program.count("dot_general") > 0
+
+
+def test_products_are_in_float32_unless_the_caller_says_otherwise():
+    def program():
+        traced = []
+        runtime.jit()(lambda x: traced.append(str(jax.make_jaxpr(jnp.matmul)(x, x))))(np.eye(2))
+        return traced[0]
+
+    assert "HIGHEST" in program()
+    with runtime.precision("tensorfloat32"):
+        assert "HIGHEST" not in program()
 
 
 @pytest.mark.parametrize("name", SYSTEMS)

@@ -48,7 +48,8 @@ class Batched(nn.Module):
         task = Task(lookback, self.horizon, self.period, channels)
         self.model.check(task)
         if self.is_initializing() and self.model.solves:
-            self.put_variable("fitted", "model", self._solve(task, past, future, clock))
+            with jax.ensure_compile_time_eval():  # A jitted function may close over the arrays.
+                self.put_variable("fitted", "model", self._solve(task, past, future, clock))
 
         def forecast_window(model: Model, values: Array, clock: Array) -> Forecast:
             window = Window(
