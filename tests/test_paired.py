@@ -1,9 +1,15 @@
+from dataclasses import replace
+
 import numpy as np
+import pandas as pd
 import pytest
-from samples import write_config
+from samples import TINY, meter, write_config
 from scipy.stats import ttest_1samp, ttest_rel
 
+from jaxcast.data import File
 from jaxcast.evaluation.paired import paired_test
+from jaxcast.experiment import Grid, Sweep, run_sweep
+from jaxcast.models import SeasonalNaive
 from jaxcast.types import Task
 
 TRIALS = 1000
@@ -57,8 +63,6 @@ def test_equal_errors_and_too_few_windows():
 
 
 def test_a_sweeps_table_says_what_is_more_than_noise(command, refused, tmp_path):
-    from jaxcast.tables.reading import read_table
-
     grids = """
 base = TINY.override({"model": "linear", "data.steps": 4000})
 naive, longer = base.override({"model": "seasonal_naive"}), base.override({"lookback": 49})
@@ -70,6 +74,20 @@ sweep = Sweep([Grid("ridge", base), Grid("naive", naive), Grid("longer", longer)
     assert "(worse, p" in rows["naive"]
     assert "(within noise, p" in rows["longer"]
     assert "(" not in rows["ridge"]
-    results = read_table(tmp_path / "out/results.csv").set_index("row")
-    mse = results["test_mse"].astype(float)
-    assert float(results["difference"]["naive"]) == pytest.approx(mse["naive"] - mse["ridge"], 1e-4)
+    results = pd.read_csv(tmp_path / "out/results.csv", index_col="row")
+    mse = results["test_mse"]
+    assert results["difference"]["naive"] == pytest.approx(mse["naive"] - mse["ridge"], 1e-4)
+
+
+def test_a_panels_rows_are_paired_only_on_the_same_windows(tmp_path, caplog):
+    table = meter(800)
+    table.loc[:660, "pond"] = np.nan  # It starts within the test rows, later for a long lookback.
+    table.melt("time").dropna().to_csv(tmp_path / "x.csv", index=False)
+    base = replace(TINY, model=SeasonalNaive(), data=File(str(tmp_path / "x.csv")), lookback=24)
+    changes = {"base": {}, "last value": {"model.period": 1}, "longer": {"lookback": 60}}
+    sweep = Sweep([Grid(label, base.override(change)) for label, change in changes.items()])
+    results = run_sweep(sweep.versus("base"), tmp_path / "out").set_index("row")
+    mse, difference = results["test_mse"], results["difference"]
+    assert difference["last value"] == pytest.approx(mse["last value"] - mse["base"], 1e-4)
+    assert np.isnan(difference["longer"])
+    assert "longer is not tested" in caplog.text

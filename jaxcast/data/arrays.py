@@ -18,16 +18,17 @@ class Arrays:
     values: Any
     """Of shape (time, channel) or (time,), with NaN in the gaps. In stored settings, a digest."""
     period: Count = 1
-    shares: tuple[Share, Share] = (0.7, 0.2)
-    """Of the rows, for training and for test. Validation has those between."""
+    train_share: Share = 0.7
+    test_share: Share = 0.2
     scale: Scale = "standardized"
     name: str = "arrays"
+    """Stands for the data in a sweep's table."""
 
     def load(self) -> Dataset:
         channels = self._channels()
-        if sum(self.shares) >= 1:
-            raise JaxcastError("data.shares must leave some rows for validation")
-        borders = borders_by_share(channels.shape[1], *self.shares)
+        if self.train_share + self.test_share >= 1:
+            raise JaxcastError("data.train_share and data.test_share leave no rows for validation")
+        borders = borders_by_share(channels.shape[1], self.train_share, self.test_share)
         names = tuple(f"channel {number}" for number in range(len(channels)))
         return Dataset(names, self.period, split_in_time([Track(channels)], borders), self.scale)
 
@@ -45,12 +46,14 @@ class Arrays:
         return hash(self.as_stored().values)
 
     def _channels(self) -> np.ndarray:
+        if isinstance(self.values, str):
+            raise JaxcastError("Arrays needs the values again: stored settings hold their digest")
         try:
-            values = np.asarray(self.values, float)
+            values = np.ma.asarray(self.values, float).filled(np.nan)
         except (TypeError, ValueError):
             raise JaxcastError("Arrays needs an array of numbers") from None
-        if values.ndim not in (1, 2) or not values.size or np.isinf(values).any():
-            raise JaxcastError(
-                f"Arrays needs finite values or NaN, of shape (time, channel); got {values.shape}"
-            )
+        if values.ndim not in (1, 2) or not values.size:
+            raise JaxcastError(f"Arrays needs the shape (time, channel), not {values.shape}")
+        if np.isinf(values).any():
+            raise JaxcastError("Arrays needs finite values, with NaN in the gaps")
         return values.reshape(len(values), -1).T

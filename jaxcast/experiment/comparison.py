@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 from jaxtyping import Float
 
-from jaxcast import runtime, storage
+from jaxcast import runtime, settings, storage
 from jaxcast.errors import JaxcastError, unknown_name
 from jaxcast.evaluation.paired import paired_test
 from jaxcast.evaluation.predict import Batch, forecast_batches
@@ -25,11 +25,11 @@ logger = logging.getLogger(__name__)
 def check_comparisons(cells: Sequence[Cell]) -> None:
     """Each row that is compared with must exist, and be scored on the same data."""
     rows = {cell.row for cell in cells}
-    data = {(c.row, c.experiment.data_name): c.experiment.data for c in cells}
+    data = {(cell.row, cell.experiment.data_name): _scored_data(cell) for cell in cells}
     for cell in [cell for cell in cells if cell.grid.versus]:
         if cell.grid.versus not in rows:
             raise unknown_name("row to compare with", cell.grid.versus, rows)
-        own = cell.experiment.data
+        own = _scored_data(cell)
         if data.get((cell.grid.versus, cell.experiment.data_name), own) != own:
             raise JaxcastError(
                 f"{cell.row!r} and {cell.grid.versus!r} have different data settings, so their "
@@ -37,31 +37,38 @@ def check_comparisons(cells: Sequence[Cell]) -> None:
             )
 
 
+def _scored_data(cell: Cell) -> dict[str, Any]:
+    """The data's settings but for the period, which changes no window."""
+    return settings.encode(cell.experiment.data) | {"period": None}
+
+
 def with_comparisons(results: pd.DataFrame, cells: Sequence[Cell], runs: Path) -> pd.DataFrame:
     """The results with "versus", "difference" in test MSE and "p_value", where they apply."""
-    by_key = {(cell.row, cell.experiment.key()): cell for cell in cells}
+    by_key = {cell.experiment.key(): cell for cell in cells}
+    versus_of = {cell.row: cell.grid.versus for cell in cells}
     shown = results[results["selected"]].groupby(["row", "data", "horizon"])
     entries: dict[Any, pd.DataFrame] = {
         place: entry for place, entry in shown if (entry["status"] == "finished").all()
     }
 
-    def members(entry: pd.DataFrame) -> list[list[Cell]]:
-        """For each seed, or each average of seeds, the cells whose forecasts are averaged."""
-        keys = entry.sort_values("seed")[["row", "run"]].itertuples(index=False)
-        return [[by_key[row, key] for key in joined.split("+")] for row, joined in keys]
+    def seeds_of(entry: pd.DataFrame) -> list[list[Cell]]:
+        """The runs behind each line of an entry. An average of seeds names its runs "a+b"."""
+        return [[by_key[key] for key in keys.split("+")] for keys in entry["run"]]
 
     results = results.copy()
     for (row, data, horizon), entry in entries.items():
-        own = members(entry)
-        versus = own[0][0].grid.versus
-        if versus == row or (versus, data, horizon) not in entries:
+        if (versus := versus_of[row]) in ("", row):
             continue
-        other = members(entries[versus, data, horizon])
-        first, second = (np.array([_window_errors(x, runs) for x in side]) for side in (own, other))
-        if first.shape[1] != second.shape[1]:
-            logger.warning("%s and %s have different test windows, so are not paired", row, versus)
+        other = entries.get((versus, data, horizon))
+        if other is None or {*entry["test_windows"]} != {*other["test_windows"]}:
+            logger.warning(
+                "%s is not tested on %s at horizon %d: %s has no score on the same windows",
+                row, data, horizon, versus,
+            )  # fmt: skip
             continue
-        lookback = max(side[0][0].experiment.lookback for side in (own, other))
+        sides = [seeds_of(side.sort_values("seed")) for side in (entry, other)]
+        first, second = (np.array([_window_errors(seed, runs) for seed in side]) for side in sides)
+        lookback = max(cell.experiment.lookback for side in sides for seed in side for cell in seed)
         comparison = paired_test(first, second, Task(lookback, horizon))
         for name, value in {"versus": versus, **comparison._asdict()}.items():
             results.loc[entry.index, name] = value

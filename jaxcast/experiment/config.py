@@ -53,6 +53,8 @@ class Experiment:
 
         A setting that is given is no longer tuned.
         """
+        if hasattr(changes.get("data", self.data), "__array__"):
+            raise JaxcastError("give an array as jaxcast.data.Arrays(values)")
         finders = {"model": find_model, "model.backbone": find_model, "data": find_source}
         changes = {
             name: finders[name](value) if name in finders and isinstance(value, str) else value

@@ -145,5 +145,7 @@ def _difference(stored: Any, wanted: Any, name: str = "") -> str:
         key = next(
             key for key in {**wanted, **stored} if stored.get(key, ...) != wanted.get(key, ...)
         )
-        return _difference(stored.get(key), wanted.get(key), f"{name}.{key}".lstrip("."))
+        # A setting is not stored while it has the value that jaxcast had before it existed.
+        values = (side.get(key, "as in jaxcast 0.1.0") for side in (stored, wanted))
+        return _difference(*values, name=f"{name}.{key}".lstrip("."))
     return f"{name} is {stored}, not {wanted}"

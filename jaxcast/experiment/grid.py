@@ -74,4 +74,18 @@ class Sweep:
             for values in itertools.product(*axes.values()):
                 choices = dict(zip(axes, values, strict=True))
                 cells.append(Cell(grid, choices, grid.base.override({**choices, **overrides})))
+        _require_distinct_places(cells)
         return cells
+
+
+def _require_distinct_places(cells: Sequence[Cell]) -> None:
+    """Different runs under one name would be averaged as if they were seeds."""
+    keys: dict[tuple, str] = {}
+    for cell in cells:
+        run, choice = cell.experiment, cell.describe(cell.grid.select)
+        place = (cell.row, run.data_name, run.horizon, run.seed, choice)
+        if keys.setdefault(place, run.key()) != run.key():
+            raise JaxcastError(
+                f"different runs of {cell.row!r} on {run.data_name} would share one place in the "
+                "table; give their grids different labels, or their Arrays different names"
+            )

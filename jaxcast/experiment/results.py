@@ -55,9 +55,8 @@ def collect_results(
     for members in groups.values():
         if (results["status"][members] == "finished").all():
             scores = _score_average([cells[number] for number in members], runs)
-            facts = results.loc[
-                members[0], [*_TABLE_CELL, "model", "choice", "recipe", "published"]
-            ]
+            shared = [*_TABLE_CELL, "model", "choice", "recipe", "published", "test_windows"]
+            facts = results.loc[members[0], shared]
             joined = {n: "+".join(map(str, results.loc[members, n])) for n in ("seed", "run")}
             averages.append({**facts, **joined, "status": "finished", "selected": True, **scores})
             results.loc[members, "selected"] = False

@@ -14,7 +14,7 @@ import jax
 import numpy as np
 from numpy.typing import ArrayLike
 
-from jaxcast import runtime, settings, storage
+from jaxcast import runtime, storage
 from jaxcast.errors import JaxcastError
 from jaxcast.evaluation.predict import forecast_batches
 from jaxcast.evaluation.scores import validation_score
@@ -93,7 +93,7 @@ def _opened(
 
     The settings that follow from the data are found once, or taken from the run `tuned_in`.
     """
-    experiment, folder = settings.checked(experiment), RunFolder(out)
+    experiment, folder = experiment.override({}), RunFolder(out)
     if folder.is_started:
         folder.require_same(experiment)
     problem = Problem(experiment, folder.load_dataset(experiment))

@@ -20,17 +20,22 @@ _LATEX |= {character: "\\" + character for character in "&%$#_{}"}
 
 def write_tables(results: pd.DataFrame, metrics: Sequence[str], out: Path) -> None:
     table = summarize(results, metrics)
-    legend = f"Test {' / '.join(metrics)}: the mean over seeds ± their standard deviation."
-    if "versus" in results:
-        legend += (
-            " In brackets, the MSE beside that of the row under versus, by a paired test over"
-            f" windows and seeds at {SIGNIFICANCE:.0%}."
-        )
+    legend = describe_table(results, metrics)
     recipes = to_markdown(_recipes(results))
     details = f"<details><summary>Recipes</summary>\n\n{recipes}\n</details>"
     write_table(results, out / "results.csv")
     storage.write_text(out / "table.md", f"{to_markdown(table)}\n{legend}\n\n{details}\n")
     storage.write_text(out / "table.tex", _to_latex(table))
+
+
+def describe_table(results: pd.DataFrame, metrics: Sequence[str]) -> str:
+    legend = f"Test {' / '.join(metrics)}: the mean over seeds ± their standard deviation."
+    if "versus" not in results:
+        return legend
+    return (
+        f"{legend} In brackets, the MSE beside that of the row under versus, by a paired test "
+        f"over windows and seeds at {SIGNIFICANCE:.0%}."
+    )
 
 
 def summarize(results: pd.DataFrame, metrics: Sequence[str]) -> pd.DataFrame:

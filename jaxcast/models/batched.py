@@ -30,6 +30,7 @@ class Batched(nn.Module):
     def __call__(
         self,
         past: Float[ArrayLike, "batch time channel"],
+        *,
         clock: Int[ArrayLike, "*batch"] = 0,
         train: bool = False,
         future: Float[ArrayLike, "batch horizon channel"] | None = None,
@@ -42,6 +43,8 @@ class Batched(nn.Module):
             train: Whether to apply dropout and noise, which draw on the "dropout" stream.
             future: What followed each window. Only `init` reads it, to solve in closed form.
         """
+        if not isinstance(self.model, Model) or min(self.horizon, self.period) < 1:
+            raise JaxcastError("Batched needs a model, such as Paloma(), and a positive horizon")
         if np.ndim(past) != 3:
             raise JaxcastError(f"expected (batch, time, channel), not shape {np.shape(past)}")
         batch, lookback, channels = np.shape(past)
@@ -49,7 +52,9 @@ class Batched(nn.Module):
         self.model.check(task)
         if self.is_initializing() and self.model.solves:
             with jax.ensure_compile_time_eval():  # A jitted function may close over the arrays.
-                self.put_variable("fitted", "model", self._solve(task, past, future, clock))
+                fitted = self._solve(task, past, future, clock)
+            for name, arrays in fitted.items():
+                self.model.put_variable("fitted", name, arrays)
 
         def forecast_window(model: Model, values: Array, clock: Array) -> Forecast:
             window = Window(
@@ -69,7 +74,8 @@ class Batched(nn.Module):
             split_rngs={"params": False, "noise": True, "dropout": True},
         )
         values = jnp.asarray(past, float).swapaxes(1, 2)
-        return each(self.model, values, jnp.broadcast_to(clock, batch)).point.swapaxes(1, 2)
+        clocks = jnp.broadcast_to(jnp.asarray(clock, int), batch)
+        return each(self.model, values, clocks).point.swapaxes(1, 2)
 
     @nn.nowrap
     def _solve(self, task: Task, past: Any, future: Any, clock: Any) -> dict[str, Any]:
@@ -85,6 +91,8 @@ class Batched(nn.Module):
             values = np.concatenate([past, future], axis=1).swapaxes(1, 2)
         except jax.errors.TracerArrayConversionError:
             raise advice from None
+        if not np.isfinite(values).all():
+            raise JaxcastError("past and future must be finite; fill or leave out their gaps")
         windows = windows_of_stretches(
             values,
             np.ones(values.shape, bool),

@@ -135,7 +135,7 @@ class Fern(ChannelModel):
             start = self.noise * jax.random.truncated_normal(key, -cut, cut, start.shape)
         z, y = jnp.split(start, [self.width])
         name = "encoder"
-        if not self.rounds:
+        if not self.rounds:  # A linear map then takes the encoder's place, and its stored name.
             z, name = Dense(self.width, name="encoder")(x), "source_encoder"
         sizes = (self.width, self.rounds, self.source_rounds)
         return CouplingEncoder(*sizes, self.deep, name=name)(x, z, y)

@@ -13,7 +13,7 @@ from jaxcast.diagnostics.report import models
 from jaxcast.diagnostics.report.page import Card, Page
 from jaxcast.errors import JaxcastError
 from jaxcast.experiment import Run, sweep
-from jaxcast.experiment.tables import summarize
+from jaxcast.experiment.tables import describe_table, summarize
 from jaxcast.tables.writing import unescape_formula
 
 
@@ -141,8 +141,9 @@ def sweep_page(folder: Path, own: object) -> Page:
     if not (folder / "results.csv").exists():
         raise JaxcastError(f"the sweep in {folder} is not finished; run its command again")
     text: Any = dict.fromkeys(("row", "data", "seed", "published"), unescape_formula)
+    text["versus"] = lambda cell: unescape_formula(cell) or None
     results = pd.read_csv(folder / "results.csv", converters=text)
-    caption = f"Test {' / '.join(metrics)}: the mean over seeds ± their standard deviation."
+    caption = describe_table(results, metrics)
     finished = results[results["status"] == "finished"]
     charts = [
         Card(
