@@ -18,7 +18,9 @@ def table(match: re.Match) -> str:
     name = match[1]
     words = ["sweep", "--config", ROOT / f"configs/{name}.py", "--out", RUNS / name, "--offline"]
     subprocess.run([sys.executable, "-m", "jaxcast", *words], check=True, stdout=subprocess.DEVNULL)
-    return f"<!-- sweep {name} -->\n{(RUNS / name / 'table.md').read_text('utf-8')}\n<!-- end -->"
+    lines = (RUNS / name / "table.md").read_text("utf-8").splitlines()
+    run = [line for line in lines if "| not run |" not in line]  # The page names those sets once.
+    return "\n".join([f"<!-- sweep {name} -->", *run, "", "<!-- end -->"])
 
 
 if __name__ == "__main__":
