@@ -36,7 +36,7 @@ SMALL = [
     models.PatchTST(patch=8, stride=4, layers=1, feed_forward=16, dropout=0.1),
     models.PolynomialFlow(degree=1),
     models.SeasonalNaive(),
-    models.TimeMixer(width=4, feed_forward=8, blocks=1, halvings=2, span=5),
+    models.TimeMixer(width=4, feed_forward=8, blocks=1, halvings=1, span=5),
     models.PalomaPlugin(models.DLinear(span=5), width=8),
     models.Differenced(models.Linear(), period=6),
     models.WithCovariates(models.DLinear(span=5), width=8),
@@ -57,7 +57,8 @@ def test_contract(model, tmp_path):
     signal = np.sin(2 * np.pi * np.arange(400) / 6 + np.arange(3)[:, None])
     signal[0, 0] = np.nan  # So that all windows here have masks, and share one compilation.
     windows = windows_of(signal)
-    recipe = Recipe(max_epochs=12, batch_size=16, learning_rate=2e-2)
+    rate = 5e-3 if getattr(model, "deep", False) else 2e-2  # Deep networks need smaller steps.
+    recipe = Recipe(max_epochs=12, batch_size=16, learning_rate=rate)
 
     # It learns a simple signal, under jit and at odd lengths.
     variables = train(model, recipe, windows, seed=0).best

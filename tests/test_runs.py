@@ -126,7 +126,7 @@ def test_divergence_ends_the_run_and_keeps_good_weights(tmp_path, refused):
 def test_a_diverged_rollout_has_no_score_and_generated_data_is_kept(tmp_path, monkeypatch):
     data = Simulation(steps=4000)
     experiment = Experiment(DLinear(), data, Recipe(1, learning_rate=1e-9), 32, 48, rollout=4)
-    monkeypatch.setattr("jaxcast.layers.dense.fan_in_uniform", lambda _: jax.nn.initializers.ones)
+    monkeypatch.setattr("jaxcast.layers.dense.fan_in_uniform", lambda *_: jax.nn.initializers.ones)
     scores = run_experiment(experiment, tmp_path)["test"]
     assert (scores["mse"], scores["mae"], scores["swd"]) == (None, None, None)
     assert scores["diverged"] > 0.5
