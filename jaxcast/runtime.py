@@ -26,9 +26,6 @@ Precision = Literal["float32", "tensorfloat32", "bfloat16"]
 """Of the inputs to matrix products; weights and sums stay in float32. Left alone, GPUs would use
 the second and TPUs the third."""
 
-LLVM_LEVEL = 1
-"""On the CPU it compiles a third faster than LLVM's default level, and runs as fast."""
-
 Tree = TypeVar("Tree")
 Function = TypeVar("Function", bound=Callable)
 
@@ -36,13 +33,14 @@ Function = TypeVar("Function", bound=Callable)
 def jit(*static_argnums: int, runs_once: bool = False) -> Callable[[Function], Function]:
     """`jax.jit` with the options that suit the backend, which is known only at the first call.
 
-    Matrix products are in float32 unless the caller has set a precision.
+    Matrix products are in float32 unless the caller has set a precision. On the CPU, LLVM's first
+    level compiles a third faster than its default and runs as fast.
     """
 
     def decorate(function: Function) -> Function:
         @functools.cache
         def compiled() -> Any:
-            level = {"xla_backend_optimization_level": 0 if runs_once else LLVM_LEVEL}
+            level = {"xla_backend_optimization_level": 0 if runs_once else 1}
             on_cpu = {**level, "xla_cpu_prefer_vector_width": 512}
             options = on_cpu if jax.default_backend() == "cpu" else None
             return jax.jit(function, static_argnums=static_argnums, compiler_options=options)

@@ -57,8 +57,9 @@ def test_contract(model, tmp_path):
     signal = np.sin(2 * np.pi * np.arange(400) / 6 + np.arange(3)[:, None])
     signal[0, 0] = np.nan  # So that all windows here have masks, and share one compilation.
     windows = windows_of(signal)
-    rate = 5e-3 if getattr(model, "deep", False) else 2e-2  # Deep networks need smaller steps.
-    recipe = Recipe(max_epochs=12, batch_size=16, learning_rate=rate)
+    # Fern's deep networks need more and smaller steps.
+    epochs, rate = (60, 5e-3) if getattr(model, "deep", False) else (12, 2e-2)
+    recipe = Recipe(max_epochs=epochs, batch_size=16, learning_rate=rate)
 
     # It learns a simple signal, under jit and at odd lengths.
     variables = train(model, recipe, windows, seed=0).best
