@@ -13,6 +13,20 @@ class TooFewRowsError(JaxcastError):
     """A method cannot learn from so short a history, though another may."""
 
 
+class TerminatedError(JaxcastError):
+    """A scheduler has asked the job to stop."""
+
+
+def missing_extra(feature: str, extra: str) -> JaxcastError:
+    """An error for a feature whose optional libraries are not installed."""
+    return JaxcastError(f'{feature} needs more libraries: install jaxcast with its "{extra}" extra')
+
+
+def first_line(error: Exception) -> str:
+    """Another library's error, cut to fit in one of our messages."""
+    return str(error).strip().partition("\n")[0][:200]
+
+
 def listing(items: Sequence[object], most: int = 5) -> str:
     """The first few items, for a message."""
     rest = f" and {len(items) - most} more" if len(items) > most else ""

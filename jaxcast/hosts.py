@@ -1,47 +1,143 @@
 """Joining several processes, on one machine or many, into one data-parallel job."""
 
 import contextlib
+import math
+import os
+import re
+import signal
 import socket
+import threading
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Self
 
 import jax
 
-from jaxcast.errors import JaxcastError
+# JAX finds its place in a cluster by itself, but tells it only here. We need it to bind narrowly.
+from jax._src import cloud_tpu_init
+from jax._src.clusters import ClusterEnv
+
+from jaxcast import compilation_cache, runtime
+from jaxcast.errors import JaxcastError, TerminatedError, first_line
+
+_LOST_PROCESS = re.compile(r"Gloo|NCCL|[Cc]oordinat|heartbeat|DEADLINE_EXCEEDED|UNAVAILABLE")
+
+
+@dataclass(frozen=True)
+class Place:
+    """Where a process stands in its job."""
+
+    coordinator: str
+    """HOST:PORT, at which process 0 listens."""
+    processes: int
+    process_id: int
+    gpus: Sequence[int] | None = None
+    """Among those that it can see. None takes them all."""
+
+    @classmethod
+    def find(
+        cls, coordinator: str | None, processes: int, process_id: int, timeout: int
+    ) -> Self | None:
+        """The place that is given, or that "auto" or a TPU pod implies. None for a lone process."""
+        if coordinator is None and processes == 1:
+            return cls._in_cluster(timeout) if cloud_tpu_init.running_in_cloud_tpu_vm else None
+        if coordinator == "auto":
+            return cls._in_cluster(timeout, is_required=True)
+        host, _, port = (coordinator or "").rpartition(":")
+        if not (host and port.isdecimal() and 0 <= process_id < processes):
+            raise JaxcastError("give --coordinator HOST:PORT, and a --process-id below --processes")
+        return cls(f"{host}:{port}", processes, process_id)
+
+    @classmethod
+    def _in_cluster(cls, timeout: int, is_required: bool = False) -> Self | None:
+        address, processes, process_id, gpus = ClusterEnv.auto_detect_unset_distributed_params(
+            os.environ.get("JAX_COORDINATOR_ADDRESS"), None, None, None, None, timeout
+        )
+        if is_required and processes is None:
+            raise JaxcastError(
+                "--coordinator auto found no cluster; start the command with srun, or give "
+                "--coordinator HOST:PORT, --processes and --process-id"
+            )
+        if address is None or process_id is None or processes in (None, 1):
+            return None
+        if gpus is not None and "SLURM_STEP_NUM_NODES" in os.environ:
+            gpus = slurm_gpus(os.environ)
+        return cls(address, processes, process_id, gpus)
+
+
+def slurm_gpus(environment: Mapping[str, str]) -> list[int] | None:
+    """A task's share of its node's GPUs. None if all that it can see are its own."""
+    tasks = math.ceil(int(environment["SLURM_NTASKS"]) / int(environment["SLURM_STEP_NUM_NODES"]))
+    visible = environment.get("CUDA_VISIBLE_DEVICES")
+    share = len(visible.split(",")) // tasks if visible else 1
+    if tasks == 1 or share == 0 or "SLURM_GPUS_PER_TASK" in environment:
+        return None
+    first = share * int(environment["SLURM_LOCALID"])
+    return list(range(first, first + share))
 
 
 @contextlib.contextmanager
-def joined(coordinator: str, processes: int, process_id: int, timeout: int = 60) -> Iterator[None]:
-    """Run the block as process `process_id`. Process 0 listens at `coordinator`, and only there.
+def joined(place: Place, timeout: int = 60) -> Iterator[Callable[[], None]]:
+    """Run the block as one process of a job. Process 0 listens at the coordinator's address only.
 
     A process that does not arrive, or is lost, ends the others within about `timeout` seconds.
+
+    Yields:
+        A function for all processes to call between epochs. In each of them it raises
+        `TerminatedError`, once any has been sent SIGTERM.
     """
-    host, _, port = coordinator.rpartition(":")
-    if not (host and port.isdecimal() and 0 <= process_id < processes):
-        raise JaxcastError("give --coordinator HOST:PORT, and a --process-id below --processes")
-    if process_id:
-        _wait_for(host.strip("[]"), int(port), timeout)
+    if place.process_id:
+        _wait_for(place.coordinator, timeout)
+    compilation_cache.leave_own_cache()
+    jax.config.update("jax_enable_preemption_service", False)  # It would swallow SIGTERM.
     try:
         jax.distributed.initialize(
-            coordinator, processes, process_id, cluster_detection_method="deactivate",
-            coordinator_bind_address=coordinator, initialization_timeout=timeout,
-            heartbeat_timeout_seconds=timeout, shutdown_timeout_seconds=timeout,
+            place.coordinator, place.processes, place.process_id, place.gpus,
+            cluster_detection_method="deactivate", coordinator_bind_address=place.coordinator,
+            initialization_timeout=timeout, heartbeat_timeout_seconds=timeout,
+            shutdown_timeout_seconds=timeout,
         )  # fmt: skip
-        yield
+        with _termination_noted() as stop_if_terminated:
+            yield stop_if_terminated
+    except TerminatedError:
+        jax.distributed.shutdown()  # Together, so that none takes the others for lost.
+        raise
     except (jax.errors.JaxRuntimeError, ValueError) as error:
-        if isinstance(error, ValueError) and "Gloo" not in str(error):
+        is_lost = _LOST_PROCESS.search(str(error)) and not runtime.is_out_of_memory(error)
+        if isinstance(error, JaxcastError) or not is_lost:
             raise
-        reason = str(error).partition("\n")[0][:200]
         raise JaxcastError(
-            f"lost another process of this job ({reason}); run the commands again to resume"
+            f"lost another process of this job ({first_line(error)}); run the commands again to "
+            "resume"
         ) from None
 
 
-def _wait_for(host: str, port: int, timeout: int) -> None:
+@contextlib.contextmanager
+def _termination_noted() -> Iterator[Callable[[], None]]:
+    """A process that ended at once would leave the others waiting, with nothing saved."""
+    is_terminated = threading.Event()
+
+    def stop_if_terminated() -> None:
+        if runtime.in_any_process(is_terminated.is_set()):
+            raise TerminatedError("stopped by SIGTERM; run the commands again to resume")
+
+    usual = signal.signal(signal.SIGTERM, lambda *_: is_terminated.set())
+    try:
+        yield stop_if_terminated
+    finally:
+        signal.signal(signal.SIGTERM, usual)
+
+
+def _wait_for(address: str, timeout: int) -> None:
     """JAX aborts the process when it cannot connect, so find out first."""
+    host, _, port = address.rpartition(":")
     deadline = time.monotonic() + timeout
     while time.monotonic() < deadline:
-        with contextlib.suppress(OSError), socket.create_connection((host, port), timeout=1):
+        with (
+            contextlib.suppress(OSError),
+            socket.create_connection((host.strip("[]"), int(port)), timeout=1),
+        ):
             return
         time.sleep(0.2)
-    raise JaxcastError(f"no coordinator answered at {host}:{port} within {timeout} s")
+    raise JaxcastError(f"no coordinator answered at {address} within {timeout} s")

@@ -5,6 +5,8 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Bool, Float, PRNGKeyArray
 
+from jaxcast.runtime import float32_by_default
+
 Path = Float[Array, "*batch horizon"]
 Mask = Bool[Array, "*batch horizon"] | None
 Score = Float[Array, "*batch"]
@@ -33,6 +35,7 @@ def swd(forecast: Path, truth: Path, observed: Mask = None) -> Score:
     return jnp.square(both[0] - both[1]).sum(axis=-1) / observed.sum(axis=-1)
 
 
+@float32_by_default()
 def sliced_wasserstein(
     forecast: Float[Array, "*batch channel horizon"],
     truth: Float[Array, "*batch channel horizon"],
@@ -65,6 +68,7 @@ def lyapunov_times(steps: Score | float, exponent: float, step_size: float) -> S
     return steps * step_size * exponent
 
 
+@float32_by_default()
 def crps(samples: Float[Array, "sample *batch"], truth: Score) -> Score:
     """The continuous ranked probability score, estimated without bias from independent samples."""
     count = samples.shape[0]

@@ -1,30 +1,28 @@
-"""Devices, precision and the compilation cache. Importing this changes no JAX setting."""
+"""Devices, processes and precision. Importing this changes no JAX setting."""
 
 import contextlib
 import functools
-import glob
 import hashlib
 import importlib.metadata
-import os
 import platform
-import re
-import warnings
 from collections.abc import Callable, Iterator
-from pathlib import Path
 from typing import Any, Literal, TypeVar, cast
 
 import jax
 import numpy as np
-import platformdirs
 from jax.experimental import multihost_utils
 from jax.sharding import Mesh, NamedSharding, PartitionSpec
 
 from jaxcast import __version__
+from jaxcast.compilation_cache import enable_compilation_cache as enable_compilation_cache
 from jaxcast.errors import JaxcastError
 
 Precision = Literal["float32", "tensorfloat32", "bfloat16"]
 """Of the inputs to matrix products; weights and sums stay in float32. Left alone, GPUs would use
 the second and TPUs the third."""
+
+_AMPERE = 8.0
+"""Its compute capability."""
 
 Tree = TypeVar("Tree")
 Function = TypeVar("Function", bound=Callable)
@@ -58,8 +56,19 @@ def jit(*static_argnums: int, runs_once: bool = False) -> Callable[[Function], F
 @contextlib.contextmanager
 def precision(name: Precision) -> Iterator[None]:
     """Set the precision of matrix products for a block, or as a decorator for a function."""
+    if name == "bfloat16":
+        _require_bfloat16(jax.devices()[0])
     with jax.default_matmul_precision("BF16_BF16_F32" if name == "bfloat16" else name):
         yield
+
+
+def _require_bfloat16(device: Any) -> None:
+    is_nvidia = device.platform == "gpu" and "cuda" in device.client.platform_version
+    if is_nvidia and float(device.compute_capability) < _AMPERE:
+        raise JaxcastError(
+            f"bfloat16 needs an Ampere GPU or a later one, unlike this {device.device_kind}; "
+            "use the precision float32"
+        )
 
 
 @contextlib.contextmanager
@@ -102,43 +111,27 @@ def as_writer_says(decision: bool) -> bool:
     return bool(multihost_utils.broadcast_one_to_all(np.int32(decision)))
 
 
+def in_any_process(fact: bool) -> bool:
+    """Whether it is true of any process. All of them must ask."""
+    return bool(multihost_utils.process_allgather(np.int32(fact)).any())
+
+
+def is_out_of_memory(error: Exception) -> bool:
+    """On the host or on a device."""
+    return isinstance(error, MemoryError) or str(error).startswith("RESOURCE_EXHAUSTED")
+
+
 def require_agreement(*facts: object) -> None:
     """Processes that disagree about their job would wait for each other forever."""
     if jax.process_count() > 1:
+        if not jax.distributed.is_initialized():  # A TPU pod would train, and then fail to save.
+            raise JaxcastError(
+                "the processes of this job are not joined; use jaxcast train, or call "
+                "jax.distributed.initialize() first"
+            )
         own = np.frombuffer(hashlib.sha256(repr(facts).encode()).digest(), np.uint8)
         if (multihost_utils.process_allgather(own) != own).any():
             raise JaxcastError("every process needs the same settings and the same, shared, folder")
-
-
-def enable_compilation_cache() -> None:
-    """Keep compiled programs between processes, unless the user has set up JAX's cache already.
-
-    Whoever can write to the cache can run code, so it is used only when private to this user.
-    """
-    if "JAX_COMPILATION_CACHE_DIR" in os.environ:
-        return
-    folder = platformdirs.user_cache_path("jaxcast") / "compiled"
-    try:
-        folder.mkdir(mode=0o700, parents=True, exist_ok=True)
-        if hasattr(os, "getuid") and folder.stat().st_uid != os.getuid():
-            return
-        folder.chmod(0o700)
-    except OSError:
-        return  # A read-only home costs speed only.
-    jax.config.update("jax_compilation_cache_dir", str(folder))
-    jax.config.update("jax_persistent_cache_min_compile_time_secs", 0)
-    warnings.showwarning = functools.partial(_drop_damaged_programs, folder, warnings.showwarning)
-
-
-def _drop_damaged_programs(folder: Path, show: Callable, message: object, *where: Any) -> None:
-    """JAX warns of a cache entry that it cannot read, and replaces it only once it is gone."""
-    damaged = re.match(
-        r"Error reading persistent compilation cache entry for '(.+?)'", str(message)
-    )
-    if damaged is None:
-        return show(message, *where)
-    for entry in folder.glob(f"{glob.escape(damaged[1])}-*"):
-        entry.unlink(missing_ok=True)
 
 
 def describe_environment() -> dict[str, Any]:

@@ -4,6 +4,7 @@ import contextlib
 import json
 import math
 import os
+import re
 import tempfile
 from collections.abc import Iterator, Sequence
 from pathlib import Path
@@ -15,11 +16,24 @@ from jaxcast.errors import JaxcastError
 
 _LOCK = ".jaxcast-lock"
 _PARTIAL = ".jaxcast-partial"
+_URL_SCHEME = re.compile(r"[a-zA-Z][a-zA-Z0-9+.-]+:")
+"""Longer than a drive's letter."""
+
+
+def local_path(given: str | Path) -> Path:
+    """Refuse a URL, which `Path` would take for a folder named "gs:"."""
+    path = Path(given)
+    if len(path.parts) > 1 and _URL_SCHEME.fullmatch(path.parts[0]):
+        raise JaxcastError(
+            f"{path.parts[0]}//{'/'.join(path.parts[1:])} is a URL, and jaxcast uses only paths; "
+            "give a local path and copy the files, or mount the bucket"
+        )
+    return path
 
 
 def check_folder(folder: Path, marker: str, kind: str) -> None:
     """Refuse a folder that is not new, empty, or already the holder of the file `marker`."""
-    if folder.exists() and not folder.is_dir():
+    if local_path(folder).exists() and not folder.is_dir():
         raise JaxcastError(f"{folder} is a file; choose a new or empty folder for the {kind}")
     _check_writable(folder / marker if folder.exists() else folder)
     foreign = [path for path in folder.glob("*") if not path.name.endswith((_LOCK, _PARTIAL))]
@@ -32,7 +46,7 @@ def check_folder(folder: Path, marker: str, kind: str) -> None:
 
 def check_file(path: Path, suffixes: Sequence[str]) -> None:
     """Refuse a file that could not be written, before any work is done for it."""
-    if path.is_dir():
+    if local_path(path).is_dir():
         raise JaxcastError(f"{path} is a folder, and a file is needed")
     if path.suffix.lower() not in suffixes:
         raise JaxcastError(f"{path} must end in one of {', '.join(suffixes)}")

@@ -26,11 +26,20 @@ from jaxcast.types import Task
 CSV = b"date,a,b\n" + b"".join(b"2020-01-01 %02d:00:00,%d,1.5\n" % (n, n) for n in range(20))
 
 
+class ChoosyHandler(http.server.SimpleHTTPRequestHandler):
+    """Like Zenodo, it turns libraries' default user agents away."""
+
+    def do_GET(self):
+        if self.headers["User-Agent"].startswith("jaxcast/"):
+            return super().do_GET()
+        return self.send_error(403)
+
+
 @pytest.fixture
 def toy(tmp_path, monkeypatch):
     """A benchmark named toy that a loopback server offers. Yields the served file."""
     (tmp_path / "site").mkdir()
-    handler = functools.partial(http.server.SimpleHTTPRequestHandler, directory=tmp_path / "site")
+    handler = functools.partial(ChoosyHandler, directory=tmp_path / "site")
     with http.server.HTTPServer(("127.0.0.1", 0), handler) as server:
         threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
         url = f"http://127.0.0.1:{server.server_port}/toy.csv"
@@ -43,7 +52,7 @@ def toy(tmp_path, monkeypatch):
 
 
 def test_a_download_is_checked_and_cached(toy):
-    with pytest.raises(JaxcastError, match=r"put toy\.csv .* JAXCAST_DATA"):
+    with pytest.raises(JaxcastError, match=r"404.*put toy\.csv .* JAXCAST_DATA"):
         Benchmark("toy").load()
     toy.write_bytes(CSV[:-9])
     with pytest.raises(JaxcastError, match="checksum"):

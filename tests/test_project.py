@@ -10,9 +10,9 @@ from samples import ROOT
 
 BLOCK = re.compile(r"^```(python|sh)(?: file=(\S+))?\n(.*?)^```", re.DOTALL | re.MULTILINE)
 PAGES = [page for page in sorted(ROOT.glob("docs/*.md")) if BLOCK.search(page.read_text("utf-8"))]
-LAYERS = """errors settings storage types runtime hosts metrics losses dynamics data protocol layers
-    models training evaluation chaos predictors experiment forecaster diagnostics cli train
-    __main__ __init__"""
+LAYERS = """errors settings storage types compilation_cache runtime hosts metrics losses dynamics
+    data protocol layers models training evaluation chaos predictors experiment forecaster
+    diagnostics adapters cli train __main__ __init__"""
 
 
 @pytest.mark.parametrize("page", [*PAGES, ROOT / "README.md"], ids=lambda page: page.stem)

@@ -100,7 +100,7 @@ def _check_results(arguments: Namespace, history: History) -> None:
 def _load(arguments: Namespace, table: pd.DataFrame | None) -> Forecaster:
     forecaster = Forecaster.load(arguments.load, options.own_parts(arguments))
     choices, method = forecaster.choices, forecaster.choices.method
-    names = ("model", "period", "lookback", "steps", "lyapunov", "holidays")
+    names = ("model", "period", "lookback", "steps", "lyapunov", "holidays", "pretrained")
     fitted = {name: getattr(method, name) for name in names}
     fitted |= {
         "horizon": choices.horizon,

@@ -5,12 +5,13 @@ import importlib
 import io
 import logging
 import os
+import signal
 import sys
 from collections.abc import Callable, Sequence
 from typing import NoReturn
 
 from jaxcast.cli.parser import make_parser, parse_overrides
-from jaxcast.errors import JaxcastError, unknown_name
+from jaxcast.errors import JaxcastError, TerminatedError, first_line, unknown_name
 
 _TAKES_OVERRIDES = ("train", "sweep")
 
@@ -23,7 +24,7 @@ def console(*command: str) -> NoReturn:
     if isinstance(sys.stdout, io.TextIOWrapper):  # Names may be in any script, whatever the locale.
         sys.stdout.reconfigure(encoding="utf-8")
     code = main([*command, *sys.argv[1:]])
-    if code and "--coordinator" in " ".join(sys.argv):
+    if code and "jax" in sys.modules and sys.modules["jax"].distributed.is_initialized():
         os._exit(code)  # JAX's exit handler would wait for the lost process, and then abort.
     gc.freeze()  # Spares the exit a last collection.
     sys.exit(code)
@@ -41,7 +42,7 @@ def main(words: Sequence[str]) -> int:
         _run(words)
     except (JaxcastError, OSError) as error:
         print(f"jaxcast: {error}", file=sys.stderr)
-        return 1
+        return 128 + signal.SIGTERM if isinstance(error, TerminatedError) else 1
     except KeyboardInterrupt:
         print("jaxcast: interrupted", file=sys.stderr)
         return 130
@@ -75,4 +76,11 @@ def _run(words: Sequence[str]) -> None:
     from jaxcast import runtime  # Only now, as it imports JAX.
 
     runtime.enable_compilation_cache()
-    importlib.import_module(f"jaxcast.cli.{arguments.command}").run(arguments)
+    try:
+        importlib.import_module(f"jaxcast.cli.{arguments.command}").run(arguments)
+    except (RuntimeError, ValueError, MemoryError) as error:
+        if not runtime.is_out_of_memory(error):
+            raise
+        raise JaxcastError(
+            f"out of memory ({first_line(error)}); use a smaller batch or model, or fewer series"
+        ) from None

@@ -18,6 +18,7 @@ CHOOSING = (
     "seed",
     "bounds",
     "holidays",
+    "pretrained",
 )
 
 

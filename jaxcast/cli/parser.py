@@ -79,7 +79,9 @@ def make_parser() -> tuple[Parser, dict[str, Parser]]:
     train.add_argument("--out", type=Path, metavar="DIR", help="default: runs/<config>-<key>")
     train.add_argument("--settings", action="store_true", help="list the settings, and stop")
     hosts = train.add_argument_group("several hosts, each running this command")
-    hosts.add_argument("--coordinator", metavar="HOST:PORT", help="where process 0 listens")
+    hosts.add_argument(
+        "--coordinator", metavar="HOST:PORT", help="where process 0 listens; under Slurm, auto"
+    )
     hosts.add_argument("--processes", type=count, default=1, metavar="N")
     hosts.add_argument("--process-id", type=int, default=0, metavar="I", help="from 0")
     hosts.add_argument("--timeout", type=count, default=60, metavar="SECONDS", help="default 60")
@@ -164,6 +166,9 @@ def _add_table(parser: Parser, horizon_required: bool) -> None:
 
     choosing = parser.add_argument_group("choices, otherwise made from the data")
     choosing.add_argument("--model", help="smoothers, last_year, paloma, fern, linear, ...")
+    choosing.add_argument(
+        "--pretrained", metavar="NAME", help="a Chronos model for the blend: a hub name or a folder"
+    )
     choosing.add_argument(
         "--bounds", nargs=2, metavar=("LOW", "HIGH"), help="each a number, auto or none"
     )

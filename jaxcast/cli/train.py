@@ -2,6 +2,7 @@
 
 import sys
 from argparse import Namespace
+from collections.abc import Callable
 from pathlib import Path
 
 from tqdm import tqdm
@@ -13,15 +14,16 @@ from jaxcast.training.loop import Progress
 
 
 def run(arguments: Namespace) -> None:
-    if arguments.coordinator is None and arguments.processes == 1:
+    given = (arguments.coordinator, arguments.processes, arguments.process_id)
+    place = hosts.Place.find(*given, arguments.timeout)
+    if place is None or arguments.settings:
         _train(arguments)
         return
-    place = (arguments.coordinator or "", arguments.processes, arguments.process_id)
-    with hosts.joined(*place, arguments.timeout):
-        _train(arguments)
+    with hosts.joined(place, arguments.timeout) as stop_if_terminated:
+        _train(arguments, stop_if_terminated)
 
 
-def _train(arguments: Namespace) -> None:
+def _train(arguments: Namespace, between_epochs: Callable[[], None] = lambda: None) -> None:
     experiment = load_config(arguments.config).override(arguments.overrides)
     if arguments.settings:
         for name, value in settings.flatten(experiment).items():
@@ -40,6 +42,7 @@ def _train(arguments: Namespace) -> None:
             else:
                 bar.set_postfix_str(line, refresh=False)
                 bar.update(len(progress.history) - bar.n)
+            between_epochs()
 
         metrics = run_experiment(experiment, out, show)
     print(f"{format_scores(metrics)}\nrun folder: {out}")

@@ -7,12 +7,14 @@ import zipfile
 import zlib
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import platformdirs
 
+from jaxcast import __version__
 from jaxcast.data.dataset import Dataset, Scale, Track, borders_by_share, split_in_time
-from jaxcast.errors import JaxcastError, unknown_name
+from jaxcast.errors import JaxcastError, first_line, unknown_name
 from jaxcast.settings import Count, Share
 
 
@@ -171,10 +173,15 @@ def _download(listing: Listing) -> Path:
         f"{os.environ.get('JAXCAST_DATA') or 'a folder, and set JAXCAST_DATA to that folder'}"
     )
     pooch.get_logger().setLevel("WARNING")
+    # Zenodo refuses the default user agent.
+    downloader: Any = pooch.HTTPDownloader(headers={"User-Agent": f"jaxcast/{__version__}"})
+    source = (listing.url, listing.checksum, listing.filename)
     try:
-        return Path(pooch.retrieve(listing.url, listing.checksum, listing.filename, _cache()))
-    except OSError:
-        raise DataUnavailableError(f"could not download {listing.filename}; {advice}") from None
+        return Path(pooch.retrieve(*source, _cache(), downloader=downloader))
+    except OSError as error:
+        raise DataUnavailableError(
+            f"could not download {listing.filename} ({first_line(error)}); {advice}"
+        ) from None
     except ValueError:
         raise JaxcastError(
             f"the download of {listing.filename} has the wrong checksum; try again, or {advice}"

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import CancelledError
 from typing import Any, TypeVar
 
-from jaxcast.errors import JaxcastError
+from jaxcast.errors import JaxcastError, missing_extra
 
 TIMEOUT_SECONDS = 30.0
 """How long to wait for a scheduler that does not answer, or that has no worker left."""
@@ -20,9 +20,7 @@ def map_on_cluster(
     try:
         from distributed import Client, wait
     except ImportError:
-        raise JaxcastError(
-            '--scheduler needs Dask: install jaxcast with its "dask" extra'
-        ) from None
+        raise missing_extra("--scheduler", "dask") from None
     try:
         with Client(address, timeout=TIMEOUT_SECONDS) as client:  # pyright: ignore
             pending = {client.submit(work, job, pure=False): job for job in jobs}

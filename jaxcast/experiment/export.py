@@ -52,6 +52,7 @@ def forecast_function(problem: Problem, variables: Variables) -> Callable[..., A
 
 def export_model(problem: Problem, variables: Variables, path: Path) -> dict[str, str]:
     """Write a `jax.export` artefact with any batch size. Returns its arguments' shapes."""
+    storage.local_path(path)
     track, lookback = problem.dataset.splits["train"][0], problem.task.lookback
     (batch,) = jax.export.symbolic_shape("batch")
     shaped: Any = functools.partial(jax.ShapeDtypeStruct, dtype=np.int32)

@@ -15,7 +15,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from jaxcast import runtime, storage
-from jaxcast.errors import JaxcastError
+from jaxcast.errors import JaxcastError, TerminatedError
 from jaxcast.evaluation.predict import forecast_batches
 from jaxcast.evaluation.scores import validation_score
 from jaxcast.experiment.config import Experiment
@@ -49,7 +49,7 @@ def run_experiment(
     Called again on the same folder, it resumes an unfinished run and leaves a finished one alone.
     `trained_in` names a run with the same `training_key`, whose training is reused.
     """
-    with _opened(experiment, Path(out), trained_in) as (problem, folder):
+    with _opened(experiment, storage.local_path(out), trained_in) as (problem, folder):
         if folder.is_finished:
             folder.load_variables()  # A damaged checkpoint should not pass for a finished run.
             logger.info("%s is already finished", folder.path)
@@ -152,6 +152,9 @@ def _train(
         save()
         places = ", ".join(str(folder.path) for folder in folders.values())
         raise DivergedError(f"{error}. The last good weights are in {places}") from None
+    except TerminatedError:
+        save()
+        raise
     except KeyboardInterrupt:
         if jax.process_count() == 1:  # Otherwise the save would wait for the other processes.
             save()

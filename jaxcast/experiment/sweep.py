@@ -43,7 +43,7 @@ def run_sweep(
     A run's folder is named by its whole config, so grids that overlap share their runs. Seeds
     train together under vmap if `seeds_together`; by default on a local accelerator.
     """
-    out, cells = Path(out).resolve(), sweep.cells(overrides)
+    out, cells = storage.local_path(out).resolve(), sweep.cells(overrides)
     check_comparisons(cells)
     outcomes = _check(cells, out, offline)
     if seeds_together is None:

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any, Literal, Self
 
 from jaxcast import settings
@@ -48,6 +49,7 @@ class Choices:
         steps: int | None,
         lyapunov: float | None,
         holidays: str | None,
+        pretrained: str | Path | None,
     ) -> Self:
         """From the arguments of `Forecaster`."""
         if not isinstance(model, Model) and model not in NAMES:
@@ -68,13 +70,15 @@ class Choices:
                 raise JaxcastError(
                     f"extra takes objects with fit(history, horizon, seed), unlike {method!r}"
                 )
-        if extra and model == "sparse_counts":
-            raise JaxcastError("sparse_counts has no blend for extra methods to join")
+        if not isinstance(pretrained, str | Path | None):
+            raise JaxcastError(f"pretrained takes a hub name or a folder, not {pretrained!r}")
+        if (extra or pretrained) and model == "sparse_counts":
+            raise JaxcastError("sparse_counts has no blend for other methods to join")
         low, high = read_bounds(bounds)
         region = None if holidays is None else checked_region(holidays)
         method = Auto(
             model, sizes.period, sizes.lookback, sizes.steps, low, high, extra, sizes.lyapunov,
-            region,
+            region, str(pretrained) if pretrained else None,
         )  # fmt: skip
         return cls(sizes.horizon, sizes.seed, method)
 

@@ -25,10 +25,11 @@ from jaxcast.forecaster.totals import Grouping, lacks_series, summed_series
 from jaxcast.models import Model
 from jaxcast.protocol import Distribution, Method
 from jaxcast.tables.layout import Layout
+from jaxcast.tables.libraries import Library, Table, as_pandas
 from jaxcast.tables.panel import MAX_VALUES
-from jaxcast.tables.reading import read_table
 
-Table = pd.DataFrame | pd.Series | str | Path
+Frame = Any
+"""Of pandas, or of polars or Arrow if that is what the rows came in."""
 Names = str | Sequence[str]
 
 logger = logging.getLogger(__name__)
@@ -37,14 +38,17 @@ logger = logging.getLogger(__name__)
 class Forecaster:
     """Forecasts every series in a table `horizon` steps ahead.
 
-    A table is a pandas frame or the path of a CSV, TSV, Parquet or xlsx file: long (`unique_id`,
-    `ds`, `y`), or wide (a time column or index, and a column for each series).
+    A table is a pandas, polars or Arrow frame, or the path of a CSV, TSV, Parquet or xlsx file:
+    long (`unique_id`, `ds`, `y`), or wide (a time column or index, and a column for each series).
+    It may also be a NumPy array of (time,) or (time, series). Results are frames of the library
+    that the call's table, or else the fit's, came in.
 
     Args:
         horizon: Steps to forecast.
         known: Columns that are known in advance, such as a temperature forecast or a promotion.
         holidays: The country, or country and subdivision, whose holidays matter, such as "ES-MD".
         model: "auto", a name in `jaxcast.predictors.auto.NAMES`, or a Flax model of your own.
+        pretrained: A Chronos model that joins the blend, such as "amazon/chronos-2", or its folder.
         extra: Methods of your own, which join the blend.
         bounds: The lowest and highest possible value. "auto" infers an end, and None lifts it.
         period, lookback, steps: The cycle's length, the steps that a network reads, and its most
@@ -70,6 +74,7 @@ class Forecaster:
         known: Names = (),
         holidays: str | None = None,
         model: str | Model = "auto",
+        pretrained: str | Path | None = None,
         extra: Sequence[Method] = (),
         bounds: Bounds = "auto",
         period: int | None = None,
@@ -89,8 +94,9 @@ class Forecaster:
         per: Literal["hour", "day"] | None = None,
     ) -> None:
         self.choices = Choices.checked(
-            horizon, seed, model, extra, bounds, period, lookback, steps, lyapunov, holidays
-        )
+            horizon, seed, model, extra, bounds, period, lookback, steps, lyapunov, holidays,
+            pretrained,
+        )  # fmt: skip
         layout = Layout(
             time=_texts(time) or None,
             id=() if id is False else _texts(id) or None,
@@ -107,6 +113,7 @@ class Forecaster:
         self.layout = settings.checked(layout)
         self._fitted: Fitted | None = None
         self._saves: dict[Path, int] = {}
+        self._library = Library()
 
     @property
     def horizon(self) -> int:
@@ -136,6 +143,7 @@ class Forecaster:
         history.require_recent_values()
         predictor = self.choices.method.fit(history.panel, self.horizon, self.choices.seed)
         self._fitted, self._saves = Fitted(predictor, history), {}
+        self._library = _library_of(df) or Library()
         self._fitted.log_choices()
         return self
 
@@ -147,7 +155,7 @@ class Forecaster:
         level: Sequence[float] | None = None,
         quantiles: Sequence[float] | None = None,
         mean: bool = False,
-    ) -> pd.DataFrame:
+    ) -> Frame:
         """Forecast from the stored history or from `df`, whose rows may simply continue it.
 
         Args:
@@ -162,7 +170,7 @@ class Forecaster:
         """
         bands = _bands(level, quantiles, mean)
         keys, forecast = self._forecast(df, futr_df)
-        return keys.assign(**bands.columns(forecast))
+        return self._result(keys.assign(**bands.columns(forecast)), df)
 
     @runtime.precision("float32")
     def totals(
@@ -174,7 +182,7 @@ class Forecaster:
         *,
         df: Table | History | None = None,
         futr_df: Table | None = None,
-    ) -> pd.DataFrame:
+    ) -> Frame:
         """Sums of the forecast, with intervals from paths that move together as past errors did.
 
         Args:
@@ -198,12 +206,10 @@ class Forecaster:
         totals["partial"] |= lacks_series(
             totals, self.fitted.history, history.panel.keys[origins.series], by
         )
-        return totals
+        return self._result(totals, df)
 
     @runtime.precision("float32")
-    def explain(
-        self, df: Table | History | None = None, futr_df: Table | None = None
-    ) -> pd.DataFrame:
+    def explain(self, df: Table | History | None = None, futr_df: Table | None = None) -> Frame:
         """The forecast as `unique_id`, `ds` and parts that sum to it.
 
         The parts are `level_and_trend`, each season, `holidays`, each covariate, and `rest`.
@@ -212,12 +218,10 @@ class Forecaster:
         history, origins = self.ready(df, futr_df)
         parts = explain(self.fitted, history, origins)
         keys = key_columns(history.panel, origins, self.horizon)
-        return keys.assign(**{name: rows.ravel() for name, rows in parts.items()})
+        return self._result(keys.assign(**{name: rows.ravel() for name, rows in parts.items()}), df)
 
     @runtime.precision("float32")
-    def sample(
-        self, count: int, df: Table | None = None, futr_df: Table | None = None
-    ) -> pd.DataFrame:
+    def sample(self, count: int, df: Table | None = None, futr_df: Table | None = None) -> Frame:
         """`count` possible futures, as `unique_id`, `ds`, `sample` and `jaxcast`.
 
         The paths of one sample move together, between steps and between series, as past errors
@@ -230,7 +234,8 @@ class Forecaster:
             )
         paths = forecast.paths(count, np.random.default_rng(self.choices.seed))
         rows = keys.iloc[np.tile(np.arange(len(keys)), count)].reset_index(drop=True)
-        return rows.assign(sample=np.arange(count).repeat(len(keys)), **{MODEL: paths.ravel()})
+        rows = rows.assign(sample=np.arange(count).repeat(len(keys)), **{MODEL: paths.ravel()})
+        return self._result(rows, df)
 
     @runtime.precision("float32")
     def update(self, df: Table, train: bool = True) -> Self:
@@ -239,7 +244,7 @@ class Forecaster:
         The rows may be few, have gaps, correct earlier ones, and lack or add series. Without
         `train`, the result does not depend on how they were divided among updates.
         """
-        table = _frame(df)
+        table = as_pandas(df)
         if len(table):
             self._fitted = self.fitted.updated(table, self.layout, train)
         return self
@@ -274,11 +279,9 @@ class Forecaster:
         forecasts = _with_id_columns(forecasts, history)
         return Backtest(forecasts, pd.Series(errors, training.names), horizon)
 
-    def cross_validation(
-        self, df: Table, n_windows: int = 1, *args: Any, **kwargs: Any
-    ) -> pd.DataFrame:
+    def cross_validation(self, df: Table, n_windows: int = 1, *args: Any, **kwargs: Any) -> Frame:
         """The forecasts of `backtest`, with `cutoff`, `y` and the columns of `SeasonalNaive`."""
-        return self.backtest(df, n_windows, *args, **kwargs).forecasts
+        return self._result(self.backtest(df, n_windows, *args, **kwargs).forecasts, df)
 
     def save(self, path: str | Path) -> None:
         """Into a new or empty folder, or over an earlier save. The history is saved too.
@@ -303,13 +306,13 @@ class Forecaster:
         """The series that `predict(df)` forecasts from."""
         if df is None or isinstance(df, History):
             return df or self.fitted.history
-        return self.fitted.rows_for(_frame(df), self.layout)
+        return self.fitted.rows_for(as_pandas(df), self.layout)
 
     def ready(
         self, df: Table | History | None = None, futr_df: Table | None = None
     ) -> tuple[History, Origins]:
         """The rows to forecast from, with their future covariates, and where forecasts begin."""
-        history = with_future(self.rows_for(df), None if futr_df is None else _frame(futr_df))
+        history = with_future(self.rows_for(df), None if futr_df is None else as_pandas(futr_df))
         origins = history.origins()
         require_future(history, origins)
         return history, origins
@@ -318,10 +321,13 @@ class Forecaster:
         lines = [f"\n  {line}" for line in self._fitted.describe_members()] if self._fitted else []
         return f"Forecaster(horizon={self.horizon}){''.join(lines) or ', not fitted'}"
 
+    def _result(self, frame: pd.DataFrame, df: Table | None) -> Frame:
+        return (_library_of(df) or self._library).convert(frame)
+
     def _read(self, df: Table | History) -> History:
         if isinstance(df, History):
             return df
-        return History.read(_frame(df), self.layout, self.horizon)
+        return History.read(as_pandas(df), self.layout, self.horizon)
 
     def _forecast(
         self, df: Table | History | None, futr_df: Table | None
@@ -340,14 +346,9 @@ def _with_id_columns(frame: pd.DataFrame, history: History) -> pd.DataFrame:
     return pd.concat([names, frame.drop(columns="unique_id")], axis=1)
 
 
-def _frame(table: Table) -> pd.DataFrame:
-    if isinstance(table, str | Path):
-        return read_table(table)
-    if isinstance(table, pd.Series):
-        return table.to_frame("y" if table.name is None else table.name)
-    if not isinstance(table, pd.DataFrame):
-        raise JaxcastError(f"expected a pandas frame or a file's path, not {type(table).__name__}")
-    return table
+def _library_of(df: Table | History | None) -> Library | None:
+    """The command line and the reports give a `History`, and work in pandas."""
+    return Library() if isinstance(df, History) else Library.of(df)
 
 
 def _texts(values: Any) -> tuple[str, ...]:

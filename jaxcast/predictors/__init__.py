@@ -16,6 +16,7 @@ from jaxcast.predictors import (
     last_year,
     naive,
     network,
+    pretrained,
     record,
     regression,
     screened,
@@ -27,6 +28,7 @@ from jaxcast.predictors.base import LocalMethod
 from jaxcast.predictors.counts import SparseCounts
 from jaxcast.predictors.last_year import LastYear
 from jaxcast.predictors.network import Network
+from jaxcast.predictors.pretrained import Pretrained
 from jaxcast.predictors.regression import Regression
 from jaxcast.predictors.smoothers import Smoothers
 from jaxcast.protocol import Distribution, Method, Predictor
@@ -45,6 +47,7 @@ STORED_CLASSES = (
     *(Regression, regression.FittedRegression, SparseCounts, counts.FittedSparseCounts),
     *(naive.Naive, naive.FittedNaive, Network, network.FittedNetwork),
     *(Attractor, attractor.FittedAttractor, along_paths.FittedAlongPaths),
+    *(Pretrained, pretrained.FittedPretrained),
 )
 """Those that a saved forecaster may hold. Their names and fields are part of its format."""
 
@@ -58,6 +61,7 @@ __all__ = [
     "Origins",
     "Panel",
     "Predictor",
+    "Pretrained",
     "Regression",
     "Smoothers",
     "SparseCounts",

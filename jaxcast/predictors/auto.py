@@ -35,6 +35,7 @@ from jaxcast.predictors.holidays import Holidays
 from jaxcast.predictors.last_year import LastYear
 from jaxcast.predictors.naive import Naive
 from jaxcast.predictors.network import Network
+from jaxcast.predictors.pretrained import Pretrained
 from jaxcast.predictors.regression import Regression
 from jaxcast.predictors.screened import Screened, screen
 from jaxcast.predictors.smoothers import Smoothers
@@ -68,6 +69,10 @@ _LONE_ATTRACTOR_STEPS = 7_500
 """A step on one series is cheaper, and its hidden state is harder to learn."""
 _CHAOS_ORIGINS = 48
 """Each costs a filter and an ensemble, and few are enough to show so large a gain."""
+_PRETRAINED_ORIGINS = 48
+"""Each costs a call of the model. More would overlap, and add little evidence."""
+_PRETRAINED_ODDS = 1.0
+"""Its prior weight over that of all the other members together."""
 _MAX_LOOKBACK = 720
 _PASSES, _FEWEST_WINDOWS, _MOST_WINDOWS = 15, 51_200, 640_000
 
@@ -95,6 +100,7 @@ class Auto:
     extra: tuple[Method, ...] = ()
     lyapunov: float | None = None
     holidays: str | None = None
+    pretrained: str | None = None
 
     def fit(self, history: Panel, horizon: int, seed: int) -> Trainable:
         return fit_inner(self.choose(history, horizon), history, horizon, seed)
@@ -105,9 +111,13 @@ class Auto:
         period = data.periods[0]
         method: Method = SparseCounts()
         if self.model != "sparse_counts":
-            members, prior = zip(*data.members(), *((m, 1.0) for m in self.extra), strict=True)
-            reserve = Smoothers(data.possible_periods)
+            weighed = [*data.members(), *((method, 1.0) for method in self.extra)]
             origins = _CHAOS_ORIGINS if data.is_chaotic else MOST_ORIGINS
+            if self.pretrained:  # First, so that a wrong name is found before any training.
+                weighed.insert(0, (Pretrained(self.pretrained), data.pretrained_prior()))
+                origins = _PRETRAINED_ORIGINS
+            members, prior = zip(*weighed, strict=True)
+            reserve = Smoothers(data.possible_periods)
             method = Blend(members, prior, reserve, data.is_chaotic, origins)
             if self.holidays and self.model != "seasonal_naive":
                 method = Holidays(method, self.holidays)
@@ -206,6 +216,12 @@ class _Data:
         elif has_windows and self.length >= _FERN_ROWS and not self.is_random_walk():
             members += [(member, 1.0) for member in self.ferns()]
         return members
+
+    def pretrained_prior(self) -> float:
+        """A model that has seen no such system cannot rival one that has learned its flow."""
+        if self.is_chaotic:
+            return 1.0
+        return _PRETRAINED_ODDS * sum(prior for _, prior in self.members())
 
     def named(self, model: str | Model) -> list[Method]:
         families = {

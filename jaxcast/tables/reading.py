@@ -12,6 +12,7 @@ from pathlib import Path
 import charset_normalizer
 import pandas as pd
 
+from jaxcast import storage
 from jaxcast.errors import JaxcastError
 from jaxcast.tables.cells import with_note
 from jaxcast.tables.header import SAMPLE_LINES, with_header
@@ -29,7 +30,7 @@ def read_table(path: str | Path, encoding: str | None = None) -> pd.DataFrame:
 
     Except for Parquet, the index holds each row's line in the file, for messages.
     """
-    path = Path(path)
+    path = storage.local_path(path)
     if not path.is_file():
         raise JaxcastError(f"there is no file {path}")
     _check_size(path.stat().st_size, path)

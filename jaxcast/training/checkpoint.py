@@ -19,7 +19,7 @@ import numpy as np
 from flax.traverse_util import flatten_dict, unflatten_dict
 
 from jaxcast import runtime
-from jaxcast.errors import JaxcastError
+from jaxcast.errors import JaxcastError, first_line
 
 FORMAT_VERSION = 1
 
@@ -65,7 +65,7 @@ def save_checkpoint(folder: Path, arrays: dict[str, Any], metadata: dict[str, An
         tree: Any = {"format": np.array(FORMAT_VERSION), **flat}
         orbax.save(str(folder.resolve() / str(number)), tree, custom_metadata=header)
     except (OSError, ValueError) as error:
-        raise JaxcastError(f"could not save to {folder}: {_first_line(error)}") from None
+        raise JaxcastError(f"could not save to {folder}: {first_line(error)}") from None
     for path in earlier if runtime.is_writer() else ():
         shutil.rmtree(path, ignore_errors=True)
 
@@ -90,7 +90,7 @@ def _load(save: Path) -> tuple[dict[str, Any], dict[str, Any]]:
         version = header["format"]
         flat: Any = orbax.load(str(save.resolve())) if version == FORMAT_VERSION else None
     except Exception as error:  # Orbax and its storage layers raise many kinds.
-        raise JaxcastError(f"checkpoint {save} is damaged: {_first_line(error)}") from None
+        raise JaxcastError(f"checkpoint {save} is damaged: {first_line(error)}") from None
     if flat is None:
         raise JaxcastError(f"checkpoint {save} has format {version}; upgrade jaxcast")
     flat.pop("format", None)
@@ -110,7 +110,3 @@ def _digest(flat: dict[str, np.ndarray], metadata: Any) -> str:
         digest.update(f"{name} {array.dtype} {array.shape}".encode())
         digest.update(array.tobytes())
     return digest.hexdigest()
-
-
-def _first_line(error: Exception) -> str:
-    return str(error).partition("\n")[0][:200]

@@ -62,7 +62,7 @@ def _totals_card(forecaster: Forecaster) -> Card:
         if forecaster.horizon / year * count >= _FEWEST_PERIODS and count < year / 2
     ]
     over = units[0] if units else "horizon"
-    totals = forecaster.totals([], over, [80]).head(_SHOWN_TOTALS)
+    totals = forecaster.totals([], over, [80], df=forecaster.fitted.history).head(_SHOWN_TOTALS)
     rows = {
         "of": totals["unique_id"].replace("total", "all series"),
         "period": [

@@ -1,0 +1,74 @@
+"""The Forecaster as a model for fev, the forecast evaluation library."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from jaxcast.adapters import numbered
+from jaxcast.errors import missing_extra
+
+try:
+    import fev  # pyright: ignore[reportMissingImports]
+except ImportError:
+    raise missing_extra("jaxcast.adapters.fev", "fev") from None
+
+_METRICS_OF_THE_MEAN = ("MSE", "RMSE", "RMSSE")
+
+
+class JaxcastModel(fev.ForecastingModel):
+    """`fit_predict(task)` gives what `task.evaluation_summary` takes.
+
+    It reads the covariates that are known in advance, and no others.
+
+    Args:
+        refit: Fit before every window. By default it fits before the first and is updated before
+            the others, unless the task limits the context, which an update would exceed.
+        options: For `Forecaster`, such as `pretrained` or `holidays`.
+    """
+
+    model_name = "jaxcast"
+
+    def __init__(self, refit: bool = False, **options: Any) -> None:
+        super().__init__()
+        self.refit, self.options = refit, options
+
+    def _fit_predict(self, task: Any) -> list[Any]:
+        forecaster, predictions = None, []
+        numbers: dict[Any, int] = {}
+        for window in task.iter_windows():
+            past, future = _tables(window, numbers)
+            with self._record_training_time():
+                if forecaster is None or self.refit or task.max_context_length:
+                    forecaster = numbered.fit(past, task.horizon, self.options)
+                else:
+                    forecaster.update(past, train=False)
+            with self._record_inference_time():
+                forecasts = numbered.forecast(forecaster, past, future, task.quantile_levels)
+            predictions.append(_as_predictions(forecasts, task))
+        return predictions
+
+
+def _tables(window: Any, numbers: dict[Any, int]) -> tuple[pd.DataFrame, pd.DataFrame]:
+    """The past and the future. `numbers` keeps each series' number from window to window."""
+    past, future, _ = fev.convert_input_data(window, adapter="pandas", as_univariate=True)
+    for name in past[window.id_column].unique():
+        numbers.setdefault(name, len(numbers))
+
+    def table(rows: pd.DataFrame) -> pd.DataFrame:
+        series, times = rows[window.id_column].map(numbers), rows[window.timestamp_column]
+        covariates = rows.loc[:, window.known_dynamic_columns]
+        return numbered.long_table(series, times, covariates, rows.get("target"))
+
+    return table(past), table(future)
+
+
+def _as_predictions(forecasts: numbered.Forecasts, task: Any) -> Any:
+    point = forecasts.mean if task.eval_metric in _METRICS_OF_THE_MEAN else forecasts.median
+    quantiles = {str(q): forecasts.quantiles[..., n] for n, q in enumerate(task.quantile_levels)}
+    columns = {"predictions": point, **quantiles}
+    # fev takes no NaN, even for a series that has had no value yet.
+    rows = pd.DataFrame({name: values.ravel() for name, values in columns.items()}).fillna(0.0)
+    return fev.utils.convert_forecast_df_to_predictions(
+        rows, task.horizon, task.quantile_levels, task.target_columns
+    )
