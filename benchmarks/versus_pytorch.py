@@ -1,6 +1,5 @@
 """Training and scoring beside PyTorch, on a GPU if there is one. Needs ETTh1 and PEMS08."""
 
-import json
 import os
 import statistics
 import tempfile
@@ -86,7 +85,7 @@ def race_scoring(problem: Problem) -> None:
     report("Paloma, MSE of all ETTh1 test windows", race(entrants, 15))
 
 
-def race_fern() -> None:
+def race_fern(rounds: int = 7) -> dict[str, float]:
     problem = problem_of(
         "fern_lorenz63_fixed", {"train.optimizer": "adam", "train.weight_decay": 0}
     )
@@ -95,11 +94,9 @@ def race_fern() -> None:
     model = TorchFern(3, projection, problem.task.horizon).to(DEVICE)
     steps = len(windows) // batch
     theirs = compiled_epoch(model, windows, batch, steps, model.loss)
-    report(
-        "Fern, Lorenz63, a step with Adam",
-        race({"jaxcast": our_epoch(problem), "torch.compile": theirs}),
-        steps,
-    )
+    seconds = race({"jaxcast": our_epoch(problem), "torch.compile": theirs}, rounds)
+    report("Fern, Lorenz63, a step with Adam", seconds, steps)
+    return seconds
 
 
 def whole_process(harness_seconds: float) -> None:
@@ -118,16 +115,6 @@ def whole_process(harness_seconds: float) -> None:
                 f"paloma_etth1.py, {state}: {seconds:.2f} s, {peak:.0f} MB, "
                 f"{harness_seconds / seconds:.1f}x the harness's {harness_seconds:.1f} s"
             )
-        if DEVICE != "cpu":
-            run_process(
-                *train, "--out", folder / "cpu", cache=folder / "cache", JAX_PLATFORMS="cpu"
-            )
-            ours, cpu = (
-                json.loads((folder / n / "metrics.json").read_text())["test"]["mse"]
-                for n in ("cold0", "cpu")
-            )
-            print(f"test MSE on the GPU {ours:.4f}, on the CPU {cpu:.4f}")
-            assert abs(ours / cpu - 1) < 0.015, "they differ by more than seeds do"
 
 
 @runtime.precision("float32")

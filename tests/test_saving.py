@@ -1,11 +1,17 @@
-"""Saves and caches beside other processes, and after a full disk."""
+"""Saves, caches and other output: beside other processes, after a full disk, and to URLs."""
 
+import io
 import os
 import subprocess
 import sys
 
+import jax
 import numpy as np
+import pytest
+from samples import meter, write_config
 
+from jaxcast import Forecaster, JaxcastError, compilation_cache
+from jaxcast.cli.main import main
 from jaxcast.training import checkpoint
 
 
@@ -57,3 +63,51 @@ assert double(1.0) == 2
 assert entry.stat().st_size > whole // 2
 """
     assert python(code, XDG_CACHE_HOME=str(tmp_path)) == ""
+
+
+def test_the_cache_drops_what_was_used_longest_ago(tmp_path):
+    for name, used in (("a", 3), ("b", 1), ("c", 2)):
+        (entry := tmp_path / f"{name}-cache").write_bytes(bytes(100))
+        os.utime(entry, (used, 0))
+    compilation_cache.trim(tmp_path, 250)
+    assert sorted(path.name for path in tmp_path.iterdir()) == ["a-cache", "c-cache"]
+
+
+def test_a_job_of_several_processes_uses_only_a_cache_that_the_user_set(monkeypatch):
+    usual = jax.config.jax_compilation_cache_dir
+    compilation_cache.leave_own_cache()
+    assert jax.config.jax_compilation_cache_dir == usual
+    monkeypatch.delenv("JAX_COMPILATION_CACHE_DIR")
+    compilation_cache.leave_own_cache()
+    left = jax.config.jax_compilation_cache_dir
+    jax.config.update("jax_compilation_cache_dir", usual)
+    assert left is None
+
+
+def test_a_url_is_refused_and_no_folder_is_named_after_it(refused, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    meter(48).to_csv("x.csv", index=False)
+    config = write_config(tmp_path, "experiment = TINY\nsweep = Sweep([Grid('x', TINY)])")
+    for words in (
+        ("train", "--config", config, "--out"),
+        ("sweep", "--config", config, "--out"),
+        ("simulate", "lorenz63", "--out"),
+        ("backtest", "x.csv", "--horizon", 2, "--out"),
+        ("forecast", "x.csv", "--horizon", 2, "--out"),
+        ("forecast", "x.csv", "--horizon", 2, "--save"),
+        ("forecast", "--horizon", 2),
+    ):
+        assert "gs://bucket/a.csv is a URL" in refused(*words, "gs://bucket/a.csv")
+    with pytest.raises(JaxcastError, match="is a URL"):
+        Forecaster(2, model="seasonal_naive").fit("x.csv").save("s3://bucket/model")
+    assert not list(tmp_path.glob("*:"))
+
+
+def test_redirected_csv_has_single_line_ends_on_windows(tmp_path, monkeypatch):
+    meter(48).to_csv(file := tmp_path / "x.csv", index=False)
+    monkeypatch.setattr(os, "linesep", "\r\n")
+    monkeypatch.setattr(sys, "stdout", io.TextIOWrapper(io.BytesIO(), newline="\r\n"))
+    assert main(["forecast", str(file), "--horizon", "2", "--model", "seasonal_naive"]) == 0
+    sys.stdout.flush()
+    written = sys.stdout.buffer.getvalue()
+    assert written.count(b"\r") == written.count(b"\r\n") == 5

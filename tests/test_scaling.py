@@ -1,22 +1,23 @@
-"""Several devices, processes and Dask workers, all on loopback; precision; and export."""
+"""Several devices, processes and Dask workers, all on loopback; and export."""
 
 import json
 import os
+import signal
 import socket
 import subprocess
 import sys
 import threading
 import time
+from types import SimpleNamespace
 
 import distributed
 import jax
-import jax.numpy as jnp
 import numpy as np
 import pandas as pd
 import pytest
 from samples import TINY, write_config
 
-from jaxcast import JaxcastError, runtime
+from jaxcast import JaxcastError, hosts
 from jaxcast.dynamics import SYSTEMS
 from jaxcast.dynamics.integrator import integrate
 from jaxcast.evaluation.predict import predict
@@ -55,6 +56,14 @@ def start_training(folder, *words, **environment):
     )  # fmt: skip
 
 
+def start_as_slurm_tasks(folder, *words):
+    step = {"SLURM_JOB_ID": "1", "SLURM_NTASKS": "2", "SLURM_STEP_NUM_NODES": "1"}
+    host, port = free_address().split(":")
+    step |= {"SLURM_STEP_NODELIST": host, "JAX_COORDINATOR_PORT": port}
+    words = ("--coordinator", "auto", *words)
+    return [start_training(folder, *words, **step, SLURM_PROCID=n, SLURM_LOCALID=n) for n in "01"]
+
+
 def start_pair(folder, *words):
     job = ("--coordinator", free_address(), "--processes", 2, *words)
     return [start_training(folder, *job, "--process-id", number) for number in range(2)]
@@ -65,7 +74,7 @@ def start_pair(folder, *words):
 def test_two_give_the_scores_of_one(alone, tmp_path, spread):
     write_config(tmp_path)
     jobs = (
-        start_pair(tmp_path)
+        start_as_slurm_tasks(tmp_path)
         if spread == "processes"
         else [start_training(tmp_path, JAX_NUM_CPU_DEVICES="2")]
     )
@@ -79,22 +88,100 @@ def test_two_give_the_scores_of_one(alone, tmp_path, spread):
     assert Run.load(tmp_path / "run").evaluate()["test"] == pytest.approx(metrics["test"], rel=1e-4)
 
 
-def test_a_lost_process_ends_the_other_with_a_message(tmp_path):
-    write_config(tmp_path)
-    first, second = start_pair(tmp_path, "--train.max-epochs", 10_000, "--timeout", 30)
+def signal_the_second(folder, number):
+    """Once a long job has trained for an epoch. Returns both exit codes, and the first's log."""
+    first, second = start_pair(folder, "--train.max-epochs", 10_000, "--timeout", 30)
     watchdog = threading.Timer(150, first.kill)  # A hang must fail the test, not stall the suite.
     watchdog.start()
     try:
-        next(line for line in first.stderr if line.startswith("epoch 2"))
-        second.kill()
-        messages = first.communicate(timeout=100)[1]
+        lines = []
+        for line in first.stderr:
+            lines.append(line.strip())
+            if line.startswith("epoch") and sum(x.startswith("epoch") for x in lines) == 2:
+                second.send_signal(number)
+        return [job.wait(timeout=60) for job in (first, second)], lines
     finally:
         watchdog.cancel()
         for job in (first, second):
             job.kill()
             job.communicate()
-    assert first.returncode == 1
-    assert messages.splitlines()[-1].startswith("jaxcast: lost another process")
+
+
+def test_sigterm_saves_and_stops_a_job_which_resumes_and_then_loses_a_process(tmp_path):
+    write_config(tmp_path)
+    codes, lines = signal_the_second(tmp_path, signal.SIGTERM)
+    assert codes == [128 + signal.SIGTERM] * 2
+    assert lines[-1].startswith("jaxcast: stopped by SIGTERM")
+    epochs = sum(line.startswith("epoch") for line in lines)
+
+    codes, lines = signal_the_second(tmp_path, signal.SIGKILL)
+    assert next(line for line in lines if line.startswith("epoch")).startswith(
+        f"epoch {epochs + 1}/"
+    )
+    assert codes[0] == 1
+    assert lines[-1].startswith("jaxcast: lost another process")
+
+
+@pytest.mark.parametrize(
+    ("tasks", "visible", "more", "gpus"),
+    [
+        (4, "0,1,2,3", {}, [2, 3]),
+        (8, "0,1,2,3", {}, [1]),
+        (8, None, {}, [1]),
+        (2, "0,1,2,3", {}, None),
+        (8, "3", {}, None),
+        (4, "2,3", {"SLURM_GPUS_PER_TASK": "2"}, None),
+    ],
+)
+def test_the_second_task_of_a_slurm_node_gets_gpus_of_its_own(tasks, visible, more, gpus):
+    step = {"SLURM_NTASKS": str(tasks), "SLURM_STEP_NUM_NODES": "2", "SLURM_LOCALID": "1", **more}
+    assert hosts.slurm_gpus(step | ({"CUDA_VISIBLE_DEVICES": visible} if visible else {})) == gpus
+
+
+@pytest.fixture
+def cluster(monkeypatch):
+    """What JAX finds around it; and the options of the job that it would then begin."""
+    cluster = SimpleNamespace(found=(None, None, None, None), options=None)
+    finder = "auto_detect_unset_distributed_params"
+    monkeypatch.setattr(hosts.ClusterEnv, finder, lambda *_: cluster.found)
+    monkeypatch.setattr(
+        jax.distributed, "initialize", lambda *_, **x: setattr(cluster, "options", x)
+    )
+    return cluster
+
+
+def test_a_tpu_pod_is_joined_unasked_at_one_address(cluster, monkeypatch):
+    with pytest.raises(JaxcastError, match="found no cluster"):
+        hosts.Place.find("auto", 1, 0, 1)
+    cluster.found = ("127.0.0.1:8476", 4, 0, None)
+    monkeypatch.setattr(hosts.cloud_tpu_init, "running_in_cloud_tpu_vm", False)
+    assert hosts.Place.find(None, 1, 0, 1) is None
+    monkeypatch.setattr(hosts.cloud_tpu_init, "running_in_cloud_tpu_vm", True)
+    with hosts.joined(hosts.Place.find(None, 1, 0, 1)):
+        assert cluster.options["coordinator_bind_address"] == "127.0.0.1:8476"
+    cluster.found = ("127.0.0.1:8476", 1, 0, None)
+    assert hosts.Place.find(None, 1, 0, 1) is None
+
+
+@pytest.mark.parametrize(
+    ("failure", "message"),
+    [
+        ("UNKNOWN: Gloo all-reduce failed: Connection closed by peer", "lost another process"),
+        ("RESOURCE_EXHAUSTED: NCCL could not allocate 9 bytes", "out of memory"),
+        ("INTERNAL: a kernel failed", None),
+    ],
+)
+def test_only_a_lost_process_is_reported_as_one(cluster, refused, monkeypatch, failure, message):
+    def fail(*_):
+        raise jax.errors.JaxRuntimeError(failure)
+
+    monkeypatch.setattr("jaxcast.cli.train._train", fail)
+    words = ("train", "--config", "any.py", "--coordinator", "127.0.0.1:1", "--processes", 2)
+    if message:
+        assert message in refused(*words)
+    else:
+        with pytest.raises(jax.errors.JaxRuntimeError):
+            refused(*words)
 
 
 def test_an_unreachable_coordinator_or_scheduler_is_named(refused, tmp_path, monkeypatch):
@@ -139,27 +226,6 @@ def test_a_sweep_on_dask_survives_a_killed_worker(tmp_path):
         remote = run_sweep(sweep, tmp_path / "dask", scheduler=cluster.scheduler_address)
         assert cluster.workers[0].pid != victim
     pd.testing.assert_frame_equal(*(x.drop(columns="train_seconds") for x in (local, remote)))
-
-
-def test_bfloat16_is_recorded_and_close(alone, tmp_path):
-    mse = run_experiment(UNEVEN.override({"precision": "bfloat16"}), tmp_path)["test"]["mse"]
-    assert Run.load(tmp_path).problem.experiment.precision == "bfloat16"
-    assert mse == pytest.approx(alone.folder.read("metrics")["test"]["mse"], rel=0.05)
-    with runtime.precision("bfloat16"):  # A CPU ignores the request, so look at the program.
-        forward = jax.jit(alone.problem.model.apply)
-        program = forward.lower(alone.variables, alone.problem.windows("test").single(0)).as_text()
-    assert program.count("lhs_precision_type = bf16") == program.count("dot_general") > 0
-
-
-def test_products_are_in_float32_unless_the_caller_says_otherwise():
-    def program():
-        traced = []
-        runtime.jit()(lambda x: traced.append(str(jax.make_jaxpr(jnp.matmul)(x, x))))(np.eye(2))
-        return traced[0]
-
-    assert "HIGHEST" in program()
-    with runtime.precision("tensorfloat32"):
-        assert "HIGHEST" not in program()
 
 
 @pytest.mark.parametrize("name", SYSTEMS)

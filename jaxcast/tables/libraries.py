@@ -35,7 +35,7 @@ def as_pandas(table: Table) -> pd.DataFrame:
     frame = frame.lazy().collect()
     # pandas would hold each of these as a Python object.
     plain = {nw.Date: nw.Datetime("us"), nw.Decimal: nw.Float64}
-    kinds = {name: dtype.base_type() for name, dtype in frame.schema.items()}
+    kinds = {name: type(dtype) for name, dtype in frame.schema.items()}
     casts = [frame[name].cast(plain[kind]) for name, kind in kinds.items() if kind in plain]
     return frame.with_columns(*casts).to_pandas()
 
