@@ -19,7 +19,7 @@ from jaxcast.layers.dropout import Dropout
 from jaxcast.training.loop import start_training
 from jaxcast.training.step import scan_steps
 
-STEPS, SCORED_WINDOWS, ROUNDS = 40, 340, 11
+STEPS, SCORED_WINDOWS, ROUNDS = 40, 340, 21
 
 
 def plain_dropout(module: Dropout, inputs: jax.Array, train: bool) -> jax.Array:
@@ -70,7 +70,9 @@ def compiled(work: tuple[Callable, tuple], shortcut: str | None = None) -> Calla
 def main() -> None:
     print(runtime.describe_environment())
     paloma, fern = problem_of("paloma_etth1"), problem_of("fern_lorenz63_fixed")
+    published = problem_of("paloma_etth1_published")
     races = {
+        "Paloma's step, published": (steps(published), list(PLAIN)[:3]),
         "Paloma's step": (steps(paloma), list(PLAIN)[:3]),
         "Fern's step": (steps(fern), ["the product primitive"]),
         "Fern's forecasts and their SWD": (scoring(fern), ["the bitonic sort"]),

@@ -1,14 +1,16 @@
-"""The default Forecaster beside Chronos-2 on the suite. Usage: python suite.py PYTHON [TASK ...]
+"""The default Forecaster beside Chronos-2 on the suite.
+
+Usage: python suite.py PYTHON [TASK ...] [--pretrained NAME]
 
 PYTHON is an interpreter that has chronos-forecasting and pyarrow. The tasks are read from the
 folder `suite` beside $JAXCAST_DATA; docs/accuracy.md gives its layout.
 """
 
+import argparse
 import json
 import logging
 import os
 import subprocess
-import sys
 import tempfile
 import time
 from pathlib import Path
@@ -33,10 +35,10 @@ def chronos_forecasts(python: str, name: str, task: dict) -> tuple[pd.DataFrame,
         return pd.read_parquet(out).rename(columns=columns), seconds
 
 
-def compare(python: str, name: str, task: dict) -> dict[str, float]:
+def compare(python: str, name: str, task: dict, pretrained: str | None) -> dict[str, float]:
     table = pd.read_parquet(FOLDER / f"{name}.parquet")
     started = time.perf_counter()
-    forecaster = Forecaster(task["horizon"], known=task["known"])
+    forecaster = Forecaster(task["horizon"], known=task["known"], pretrained=pretrained)
     ours = forecaster.cross_validation(table, task["windows"], quantiles=QUANTILES)
     our_seconds = time.perf_counter() - started
     theirs, their_seconds = chronos_forecasts(python, name, task)
@@ -66,9 +68,14 @@ def show(name: str, row: pd.Series) -> None:
 
 if __name__ == "__main__":
     logging.getLogger("jaxcast").setLevel(logging.ERROR)
+    parser = argparse.ArgumentParser()
+    parser.add_argument("python")
+    parser.add_argument("tasks", nargs="*")
+    parser.add_argument("--pretrained")
+    given = parser.parse_args()
     tasks, rows = json.loads((FOLDER / "tasks.json").read_text()), []
-    for name in sys.argv[2:] or tasks:
-        rows.append(pd.Series(compare(sys.argv[1], name, tasks[name])))
+    for name in given.tasks or tasks:
+        rows.append(pd.Series(compare(given.python, name, tasks[name], given.pretrained)))
         if len(rows) == 1:
             print("| task |", " | ".join(rows[0].index), "|")
         show(name, rows[-1])

@@ -28,6 +28,8 @@ class Distribution:
     """NaN where there is no forecast."""
     disagreement: Rows | float = field(default=0.0, kw_only=True)
     """How far the forecasts that it was blended from lie from the median, on average."""
+    own_spread: Rows | float = field(default=0.0, kw_only=True)
+    """The share of its spread that a calibration keeps. The rest comes from past errors."""
 
     def at(self, scores: Paths) -> Paths:
         """The quantiles at these standard normal scores: 0 gives the median, 1.28 the 90%."""
@@ -54,7 +56,9 @@ class Distribution:
         """After a function that keeps the order of values, such as a shift or a clip."""
         median = function(self.median)
         disagreement = function(self.median + self.disagreement) - median
-        return _Mapped(median, self, function, disagreement=disagreement)
+        return _Mapped(
+            median, self, function, disagreement=disagreement, own_spread=self.own_spread
+        )
 
 
 @dataclass(frozen=True, eq=False)

@@ -31,12 +31,12 @@ def forecaster(name, **options):
 @pytest.fixture
 def hub(monkeypatch):
     """In place of the hub and its model. It notes the revisions and the series that it is given."""
-    hub = SimpleNamespace(newest="first", loaded=set(), series=[])
+    hub = SimpleNamespace(newest="first", loaded=set(), series=[], deviation=0.18)
 
     def forecast(pipeline, series, horizon, seed):
         hub.series += series
         cycles = np.array([np.resize(values[-17:], horizon) for values, _ in series])
-        return cycles[..., None] + 0.18 * ndtri(np.arange(1, 10) / 10)
+        return cycles[..., None] + hub.deviation * ndtri(np.arange(1, 10) / 10)
 
     monkeypatch.setattr(pretrained, "_download", lambda _, revision: Path(revision or hub.newest))
     monkeypatch.setattr(pretrained, "_pipeline", lambda *pinned: hub.loaded.add(pinned))
@@ -56,6 +56,17 @@ def test_it_is_weighed_on_past_errors_and_stored_by_name_and_revision(hub, tmp_p
     assert hub.loaded == {("lab/model", "first")}
     forecaster("lab/model@older").fit(table())
     assert ("lab/model", "older") in hub.loaded
+
+
+def test_its_quantiles_and_the_past_errors_share_the_intervals(hub):
+    def width(deviation):
+        hub.deviation = deviation
+        forecast = forecaster("lab/model").fit(table()).predict(level=[80])
+        return (forecast["jaxcast-hi-80"] - forecast["jaxcast-lo-80"]).mean()
+
+    unit = (table() - table().mean()).abs().mean().mean()  # That of the rows which it is given.
+    assert width(0) > 0.5
+    assert width(1) - width(0) == pytest.approx(0.7 * 2 * ndtri(0.9) * unit, rel=0.01)
 
 
 def test_its_calls_are_bounded_and_an_update_makes_only_the_new_ones(hub, monkeypatch):
@@ -80,9 +91,9 @@ def test_a_missing_extra_or_model_gets_one_line(refused, tmp_path, monkeypatch):
         raise ConnectionError("no route\nand many more lines")
 
     monkeypatch.setitem(sys.modules, "chronos", None)
-    monkeypatch.setitem(sys.modules, "huggingface_hub", None)
     assert 'its "pretrained" extra' in refused(*words, "lab/model")
     assert 'its "pretrained" extra' in refused(*words, tmp_path)
+    monkeypatch.setitem(sys.modules, "chronos", SimpleNamespace())
     monkeypatch.setitem(
         sys.modules, "huggingface_hub", SimpleNamespace(snapshot_download=unreachable)
     )

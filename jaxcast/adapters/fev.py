@@ -1,5 +1,6 @@
 """The Forecaster as a model for fev, the forecast evaluation library."""
 
+import importlib
 from typing import Any
 
 import pandas as pd
@@ -8,7 +9,7 @@ from jaxcast.adapters import numbered
 from jaxcast.errors import missing_extra
 
 try:
-    import fev  # pyright: ignore[reportMissingImports]
+    fev: Any = importlib.import_module("fev")
 except ImportError:
     raise missing_extra("jaxcast.adapters.fev", "fev") from None
 
@@ -56,7 +57,7 @@ def _tables(window: Any, numbers: dict[Any, int]) -> tuple[pd.DataFrame, pd.Data
 
     def table(rows: pd.DataFrame) -> pd.DataFrame:
         series, times = rows[window.id_column].map(numbers), rows[window.timestamp_column]
-        covariates = rows.loc[:, window.known_dynamic_columns]
+        covariates = rows.reindex(columns=window.known_dynamic_columns)
         return numbered.long_table(series, times, covariates, rows.get("target"))
 
     return table(past), table(future)

@@ -133,7 +133,7 @@ class JaxcastForecaster(BaseForecaster):
 
 
 def _instance_of_rows(index: pd.Index) -> pd.Index:
-    return index.droplevel(-1) if index.nlevels > 1 else pd.Index([0] * len(index))
+    return index.droplevel(-1) if isinstance(index, pd.MultiIndex) else pd.Index([0] * len(index))
 
 
 def _instances(index: pd.Index, earlier: pd.Index | None) -> pd.Index:

@@ -9,7 +9,7 @@ from jaxtyping import Array, Float
 class Dropout(nn.Module):
     """Zero each input with probability `rate` while training, and rescale the rest.
 
-    Drawing a random number for each input would cost a small model a third of its step. This
+    Drawing a random number for each input would cost a small model a tenth of its step. This
     hashes each position with the key instead, which fuses into the arithmetic around it.
     """
 

@@ -3,7 +3,7 @@
 import logging
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from typing import Self, TypeVar
+from typing import NamedTuple, Self, TypeVar
 
 import numpy as np
 import pandas as pd
@@ -13,12 +13,15 @@ from jaxcast.data.panel import Origins, Panel
 from jaxcast.errors import JaxcastError, TooFewRowsError
 from jaxcast.evaluation.review import MOST_ORIGINS, Review
 from jaxcast.predictors.base import LocalMethod
+from jaxcast.predictors.pretrained import Pretrained
 from jaxcast.predictors.record import Record, digests, joint_digests
 from jaxcast.predictors.weights import Weights, blend_weights, judged_leads
-from jaxcast.protocol import Distribution, Method, Predictor, Rows, Trainable
+from jaxcast.protocol import Distribution, Method, Paths, Predictor, Rows, Trainable
 from jaxcast.training.loop import DivergedError
 
 _HELD_OUT_SHARE = 0.2
+_MOST_OWN_SPREAD = 0.7
+"""A pretrained model's quantiles count by its weight, but past errors always have a say."""
 
 logger = logging.getLogger(__name__)
 
@@ -68,6 +71,22 @@ class Blend:
         return blend.trained(history)
 
 
+class _MemberForecasts(NamedTuple):
+    medians: Forecasts
+    spreads: list[tuple[int, Distribution]]
+    """By member: those with quantiles of their own. The record keeps none for past origins."""
+
+
+@dataclass(frozen=True, eq=False)
+class _WithSpread(Distribution):
+    """A blend's median, with one member's quantiles moved to lie around it."""
+
+    member: Distribution
+
+    def at(self, scores: Paths) -> Paths:
+        return self.median + np.nan_to_num(self.member.at(scores) - self.member.median)
+
+
 def _weighted_mean(forecasts: Forecasts, weights: Forecasts) -> Rows:
     """Over the members that have a forecast."""
     awake = np.vecdot(~np.isnan(forecasts), weights)
@@ -111,20 +130,23 @@ class Member:
             return self.fitted(history, horizon, seed)
         return replace(self, predictor=self._attempt(lambda: predictor.trained(history)))
 
-    def forecast(self, history: Panel, origins: Origins, horizon: int) -> Rows | float:
-        """NaN where it has no forecast."""
+    def forecast(self, history: Panel, origins: Origins, horizon: int) -> Distribution | None:
+        """NaN where it has no forecast. Only a pretrained model's has a spread."""
         if (predictor := self.predictor) is None or not origins.size:
-            return np.nan
+            return None
 
-        def predict() -> Rows:
-            rows = np.asarray(predictor.predict(history, origins).median, float)
+        def predict() -> Distribution:
+            forecast = predictor.predict(history, origins)
+            if isinstance(self.method, Pretrained):
+                return forecast
+            rows = np.asarray(forecast.median, float)
             if rows.shape != (wanted := (origins.size, horizon)):
                 raise ValueError(f"it returned shape {rows.shape}; (origin, horizon) is {wanted}")
             if np.isinf(rows).any() and not self.is_ours:
                 raise ValueError("it returned infinite values")
-            return np.where(np.isfinite(rows), rows, np.nan)
+            return Distribution(np.where(np.isfinite(rows), rows, np.nan))
 
-        return np.nan if (rows := self._attempt(predict)) is None else rows
+        return self._attempt(predict)
 
     def _attempt(self, work: Callable[[], Result]) -> Result | None:
         try:
@@ -168,7 +190,7 @@ class FittedBlend:
     def predict(self, history: Panel, origins: Origins) -> Distribution:
         """From before the end of `history`: NaN where most of the weight has seen the truth."""
         assert self.keys is not None and self.weights is not None
-        forecasts = self._forecasts(history, origins)
+        forecasts, spreads = self._forecasts(history, origins)
         weights = self.weights.of(history.positions_in(self.keys)[origins.series])
         median = _weighted_mean(forecasts, weights)
         disagreement = np.nan_to_num(_weighted_mean(np.abs(forecasts - median[..., None]), weights))
@@ -180,14 +202,18 @@ class FittedBlend:
         if (is_lacking := np.isnan(median).any(axis=1) & ~is_learned).any():
             spare = self._spare_forecasts(history, origins.take(is_lacking))
             median[is_lacking] = np.where(np.isnan(median[is_lacking]), spare, median[is_lacking])
-        return Distribution(median, disagreement=disagreement)
+        if not spreads:
+            return Distribution(median, disagreement=disagreement)
+        number, spread = spreads[0]
+        share = np.minimum(weights[..., number], _MOST_OWN_SPREAD) * ~np.isnan(spread.median)
+        return _WithSpread(median, spread, disagreement=disagreement, own_spread=share)
 
     def updated(self, history: Panel) -> Self:
         members = [self._restored(member, history).updated(history) for member in self.members]
         blend, review = replace(self, members=tuple(members)), self.review
         origins, is_used = review.origins(history)
         forecasts = np.full((*is_used.shape, review.horizon, len(self.members)), np.nan)
-        forecasts[is_used] = blend._forecasts(history, origins)
+        forecasts[is_used] = blend._forecasts(history, origins).medians
         checksums = np.zeros(is_used.shape, np.uint64)
         checksums[is_used] = blend._digests(history, origins)
         steps = review.steps(history)
@@ -233,7 +259,7 @@ class FittedBlend:
         rows = trained.until(self.trained_until[trained.positions_in(self.trained_keys)])
         return member.fitted(rows if member.learns else history, self.review.horizon, self.seed)
 
-    def _forecasts(self, history: Panel, origins: Origins) -> Forecasts:
+    def _forecasts(self, history: Panel, origins: Origins) -> _MemberForecasts:
         """Every member's: from the record where the rows are as they were, and else afresh."""
         horizon = self.review.horizon
         forecasts = np.full((origins.size, horizon, len(self.members)), np.nan)
@@ -251,10 +277,14 @@ class FittedBlend:
             rows = np.flatnonzero(is_new & is_learned)
             is_held, index = self.held_out.find(history, origins.take(rows))
             forecasts[rows[is_held]] = self.held_out.forecasts[index]
+        spreads = []
         for number, member in enumerate(self.members):
             rows = is_new & ~is_learned if member.learns else is_new
-            forecasts[rows, :, number] = member.forecast(history, origins.take(rows), horizon)
-        return forecasts
+            fresh = member.forecast(history, origins.take(rows), horizon)
+            forecasts[rows, :, number] = np.nan if fresh is None else fresh.median
+            if fresh and isinstance(member.method, Pretrained) and rows.all():
+                spreads.append((number, fresh))
+        return _MemberForecasts(forecasts, spreads)
 
     def _digests(self, history: Panel, origins: Origins) -> np.ndarray:
         is_joint = any(getattr(m.predictor, "reads_all_series", False) for m in self.members)

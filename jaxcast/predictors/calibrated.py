@@ -86,7 +86,8 @@ class FittedCalibrated(Around):
         windows = self._windows(history, origins)
         series = history.positions_in(self.keys)[origins.series]
         sizes = self.calibration.sizes(series, self._conditions(windows, origins, forecast))
-        return _Spread(forecast.median, windows.unit * sizes, windows.rows, self, history, origins)
+        sizes = windows.unit * sizes
+        return _Spread(forecast.median, forecast, sizes, windows.rows, self, history, origins)
 
     def past_errors(self, history: Panel) -> PastErrors:
         """Of the forecasts that `inner` made from the origins of the review."""
@@ -150,6 +151,7 @@ def _describe(values: Float[np.ndarray, "origin step"], period: int, recent: int
 
 @dataclass(frozen=True, eq=False)
 class _Spread(Distribution):
+    inner: Distribution
     sizes: Rows
     rows: Float[np.ndarray, "origin 1"]
     predictor: FittedCalibrated
@@ -158,7 +160,10 @@ class _Spread(Distribution):
 
     def at(self, scores: Paths) -> Paths:
         assert self.predictor.calibration is not None
-        return self.median + self.sizes * self.predictor.calibration.offsets(scores, self.rows)
+        offsets = self.sizes * self.predictor.calibration.offsets(scores, self.rows)
+        if np.any(share := self.inner.own_spread):
+            offsets = (1 - share) * offsets + share * (self.inner.at(scores) - self.median)
+        return self.median + offsets
 
     def draw_scores(self, count: int, random: np.random.Generator) -> Paths:
         return self._dependence.draw(count, random)

@@ -2,6 +2,7 @@
 
 import functools
 import hashlib
+import importlib
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -68,6 +69,7 @@ class FittedPretrained(LocalPredictor):
             batch = rows[first : first + size]
             steps = min(lengths[batch].max(), CONTEXT)
             quantiles[batch] = self._quantiles(history, origins.take(batch), steps)
+        quantiles[~np.isfinite(quantiles).all(axis=-1)] = np.nan
         return _Quantiles(quantiles[..., len(_SHARES) // 2], quantiles)
 
     def _quantiles(
@@ -105,9 +107,7 @@ def _forecast(
     pipeline: Any, series: list[tuple[np.ndarray, np.ndarray]], horizon: int, seed: int
 ) -> Float[np.ndarray, "origin horizon share"]:
     """From each series' past, and its covariates over the past and the horizon."""
-    import chronos  # pyright: ignore[reportMissingImports]
-    import torch  # pyright: ignore[reportMissingImports]
-
+    chronos, torch = _library("chronos"), _library("torch")
     if isinstance(pipeline, chronos.ChronosPipeline | chronos.ChronosBoltPipeline):
         inputs, options = [torch.tensor(values) for values, _ in series], {}
     else:
@@ -136,11 +136,7 @@ def _pinned(given: str) -> tuple[str, str]:
 
 @functools.lru_cache(maxsize=2)
 def _pipeline(name: str, revision: str) -> Any:
-    try:
-        import chronos  # pyright: ignore[reportMissingImports]
-        import torch  # pyright: ignore[reportMissingImports]
-    except ImportError:
-        raise missing_extra("a pretrained model", "pretrained") from None
+    chronos, torch = _library("chronos"), _library("torch")
     is_folder = Path(name).is_absolute()
     if is_folder and _checksum(Path(name)) != revision:
         raise JaxcastError(
@@ -162,18 +158,23 @@ def _pipeline(name: str, revision: str) -> Any:
 
 def _download(name: str, revision: str | None) -> Path:
     """The hub's cached copy. Its folder is named by the commit."""
+    _library("chronos")  # Without it, a download would be of no use.
+    hub = _library("huggingface_hub")
     try:
-        import huggingface_hub  # pyright: ignore[reportMissingImports]
-    except ImportError:
-        raise missing_extra("a pretrained model", "pretrained") from None
-    try:
-        found = huggingface_hub.snapshot_download(name, revision=revision, allow_patterns=[*_FILES])
+        found = hub.snapshot_download(name, revision=revision, allow_patterns=[*_FILES])
     except Exception as error:  # The hub and its HTTP client raise many kinds.
         raise JaxcastError(
             f"could not get the pretrained model {name!r} ({first_line(error)}); check the name, "
             "such as amazon/chronos-2, and the connection, or give a folder that holds the model"
         ) from None
     return Path(found)
+
+
+def _library(name: str) -> Any:
+    try:
+        return importlib.import_module(name)
+    except ImportError:
+        raise missing_extra("a pretrained model", "pretrained") from None
 
 
 def _checksum(folder: Path) -> str:
