@@ -2,7 +2,8 @@ PYTHON ?= python3
 VENV ?= .venv
 
 PYTEST = pytest -q -n 2 --dist loadfile --no-loadscope-reorder
-EXTRAS_TESTS ?= tests/test_adapters.py tests/test_pretrained.py tests/test_libraries.py
+EXTRAS_TESTS ?= tests/test_adapters.py tests/test_pretrained.py tests/test_libraries.py \
+	"tests/test_project.py::test_examples_run[other-tools]"
 
 .PHONY: demo test test-lowest test-extras lint results
 

@@ -1,6 +1,7 @@
 """The manual's examples run, and imports follow the layering."""
 
 import ast
+import importlib.util
 import re
 import shlex
 import shutil
@@ -8,7 +9,9 @@ import shutil
 import pytest
 from samples import ROOT
 
-BLOCK = re.compile(r"^```(python|sh)(?: file=(\S+))?\n(.*?)^```", re.DOTALL | re.MULTILINE)
+BLOCK = re.compile(
+    r"^```(python|sh)(?: file=(\S+))?(?: needs=(\S+))?\n(.*?)^```", re.DOTALL | re.MULTILINE
+)
 PAGES = [page for page in sorted(ROOT.glob("docs/*.md")) if BLOCK.search(page.read_text("utf-8"))]
 LAYERS = """errors settings storage types compilation_cache runtime hosts metrics losses dynamics
     data protocol layers models training evaluation chaos predictors experiment forecaster
@@ -21,7 +24,9 @@ def test_examples_run(page, command, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     monkeypatch.syspath_prepend(tmp_path)
     names = {}
-    for language, file, code in BLOCK.findall(page.read_text("utf-8")):
+    for language, file, library, code in BLOCK.findall(page.read_text("utf-8")):
+        if library and not importlib.util.find_spec(library):
+            continue  # `make test-extras` runs it.
         if file:
             (tmp_path / file).write_text(code)
         elif language == "python":
