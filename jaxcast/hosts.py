@@ -1,7 +1,6 @@
 """Joining several processes, on one machine or many, into one data-parallel job."""
 
 import contextlib
-import math
 import os
 import re
 import signal
@@ -10,7 +9,7 @@ import threading
 import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Self
+from typing import Any, Self
 
 import jax
 
@@ -35,6 +34,13 @@ class Place:
     gpus: Sequence[int] | None = None
     """Among those that it can see. None takes them all."""
 
+    def __post_init__(self) -> None:
+        host, _, port = self.coordinator.rpartition(":")
+        if not (host and port.isdecimal() and 0 <= self.process_id < self.processes):
+            raise JaxcastError(
+                "give the coordinator as HOST:PORT, and a --process-id below --processes"
+            )
+
     @classmethod
     def find(
         cls, coordinator: str | None, processes: int, process_id: int, timeout: int
@@ -44,31 +50,34 @@ class Place:
             return cls._in_cluster(timeout) if cloud_tpu_init.running_in_cloud_tpu_vm else None
         if coordinator == "auto":
             return cls._in_cluster(timeout, is_required=True)
-        host, _, port = (coordinator or "").rpartition(":")
-        if not (host and port.isdecimal() and 0 <= process_id < processes):
-            raise JaxcastError("give --coordinator HOST:PORT, and a --process-id below --processes")
-        return cls(f"{host}:{port}", processes, process_id)
+        return cls(coordinator or "", processes, process_id)
 
     @classmethod
     def _in_cluster(cls, timeout: int, is_required: bool = False) -> Self | None:
-        address, processes, process_id, gpus = ClusterEnv.auto_detect_unset_distributed_params(
-            os.environ.get("JAX_COORDINATOR_ADDRESS"), None, None, None, None, timeout
-        )
+        def detect(address: str | None) -> Any:
+            unset = [None] * 4
+            return ClusterEnv.auto_detect_unset_distributed_params(address, *unset, timeout)
+
+        # Finding the address can take the whole timeout, and a lone process needs none.
+        _, processes, process_id, gpus = detect("unneeded")
         if is_required and processes is None:
             raise JaxcastError(
                 "--coordinator auto found no cluster; start the command with srun, or give "
                 "--coordinator HOST:PORT, --processes and --process-id"
             )
-        if address is None or process_id is None or processes in (None, 1):
+        if processes in (None, 1):
             return None
-        if gpus is not None and "SLURM_STEP_NUM_NODES" in os.environ:
+        if gpus is not None and "SLURM_STEP_TASKS_PER_NODE" in os.environ:
             gpus = slurm_gpus(os.environ)
+        address = detect(os.environ.get("JAX_COORDINATOR_ADDRESS"))[0]
         return cls(address, processes, process_id, gpus)
 
 
 def slurm_gpus(environment: Mapping[str, str]) -> list[int] | None:
     """A task's share of its node's GPUs. None if all that it can see are its own."""
-    tasks = math.ceil(int(environment["SLURM_NTASKS"]) / int(environment["SLURM_STEP_NUM_NODES"]))
+    runs = re.findall(r"(\d+)(?:\(x(\d+)\))?", environment["SLURM_STEP_TASKS_PER_NODE"])  # 2(x3),1
+    by_node = [int(tasks) for tasks, nodes in runs for _ in range(int(nodes or 1))]
+    tasks = by_node[int(environment["SLURM_NODEID"])]
     visible = environment.get("CUDA_VISIBLE_DEVICES")
     share = len(visible.split(",")) // tasks if visible else 1
     if tasks == 1 or share == 0 or "SLURM_GPUS_PER_TASK" in environment:

@@ -60,8 +60,18 @@ def test_sktime_keeps_instances_columns_covariates_and_last_gaps_in_place(adapte
     model.update(y[second], promotion[second], update_params=False)
     forecast = model.predict(X=promotion[last])
     pd.testing.assert_frame_equal(forecast.sort_index(), truth[last].sort_index(), atol=3)
-    with pytest.raises(JaxcastError, match="needs X"):
-        model.predict()
+    for too_little in (None, promotion[last][1:], promotion[last].add_prefix("other ")):
+        with pytest.raises(JaxcastError, match="needs X"):
+            model.predict(X=too_little)
+    more = pd.concat([promotion[last], promotion[last].rename({"west": "north"})[:6]])
+    pd.testing.assert_frame_equal(model.predict(X=more), forecast)
+
+
+def test_sktime_forecasts_from_its_cutoff_when_that_moves_back(adapter):
+    y = pd.Series(np.arange(72.0) ** 1.5, MONTHS)
+    model = adapter(model="seasonal_naive", period=1).fit(y, fh=[1])
+    forecast = model.update(y[:50], update_params=False).predict()
+    assert forecast.to_dict() == {MONTHS[50]: y.iloc[49]}
 
 
 @pytest.mark.parametrize("target", ["a", ["a", "b"]])
@@ -73,13 +83,15 @@ def test_fev_scores_its_forecasts(tmp_path, target):
     gaps = np.where(np.isin(np.arange(72), [64, 65]), np.nan, 0)  # Just before the last window.
     series = [
         {"id": name, "timestamp": list(MONTHS.to_timestamp()), "y": promotion}
+        | {"event": ["none"] * 20 + ["fair"] + ["none"] * 49 + ["new", "none"]}
         | {"a": level + NOISY + 30 * promotion + gaps, "b": 3 * (level + NOISY)}
         for name, level in (("n", 0), ("N", 500))
     ]
     pd.DataFrame(series).to_parquet(tmp_path / "data.parquet")
     task = fev.Task(
         str(tmp_path / "data.parquet"), horizon=6, num_windows=2, target=target,
-        known_dynamic_columns=["y"], quantile_levels=[0.1, 0.9], extra_metrics=["MAE", "SQL"],
+        known_dynamic_columns=["y", "event"], quantile_levels=[0.1, 0.9],
+        extra_metrics=["MAE", "SQL"],
     )  # fmt: skip
     summary = task.evaluation_summary(JaxcastModel().fit_predict(task), "jaxcast")
     assert summary["MAE"] < 3  # The noise is 1 or 3, the cycle 10 or 30, and the promotion 30.

@@ -73,6 +73,18 @@ def test_an_arrays_columns_are_all_series_and_updates_follow_it():
         np.testing.assert_allclose(naive(period=4).fit(series).predict()["jaxcast"], values[:4, 1])
 
 
+def test_an_arrays_columns_share_their_rows_whatever_matches_by_chance():
+    sales = np.random.default_rng(0).poisson(0.3, (314, 100)).astype(float)
+    model = naive(period=1).fit(sales[:300]).update(sales[300:], train=False)
+    np.testing.assert_array_equal(model.history.values, sales.ravel("F"))
+
+    levels = np.random.default_rng(1).normal(size=(64, 2))
+    corrected = levels.copy()
+    corrected[31, 0] += 1
+    model = naive(period=1).fit(levels[:40]).update(corrected[30:], train=False)
+    np.testing.assert_array_equal(model.history.values, corrected.ravel("F"))
+
+
 @pytest.mark.parametrize("table", [np.zeros((9, 2, 2)), np.array(["a", "b"]), [1, 2, 3], None])
 def test_what_is_no_table_is_refused(table):
     with pytest.raises(JaxcastError, match="array"):

@@ -57,7 +57,8 @@ def start_training(folder, *words, **environment):
 
 
 def start_as_slurm_tasks(folder, *words):
-    step = {"SLURM_JOB_ID": "1", "SLURM_NTASKS": "2", "SLURM_STEP_NUM_NODES": "1"}
+    step = {"SLURM_JOB_ID": "1", "SLURM_NTASKS": "2", "SLURM_NODEID": "0"}
+    step |= {"SLURM_STEP_TASKS_PER_NODE": "2"}
     host, port = free_address().split(":")
     step |= {"SLURM_STEP_NODELIST": host, "JAX_COORDINATOR_PORT": port}
     words = ("--coordinator", "auto", *words)
@@ -125,16 +126,16 @@ def test_sigterm_saves_and_stops_a_job_which_resumes_and_then_loses_a_process(tm
 @pytest.mark.parametrize(
     ("tasks", "visible", "more", "gpus"),
     [
-        (4, "0,1,2,3", {}, [2, 3]),
-        (8, "0,1,2,3", {}, [1]),
-        (8, None, {}, [1]),
-        (2, "0,1,2,3", {}, None),
-        (8, "3", {}, None),
-        (4, "2,3", {"SLURM_GPUS_PER_TASK": "2"}, None),
+        ("4(x2),2", "0,1,2,3", {}, [2, 3]),
+        ("1,3(x2)", "0,1,2,3", {}, [1]),
+        ("4(x3)", None, {}, [1]),
+        ("2(x2),1", "0,1,2,3", {}, None),
+        ("4(x3)", "3", {}, None),
+        ("2(x3)", "2,3", {"SLURM_GPUS_PER_TASK": "2"}, None),
     ],
 )
 def test_the_second_task_of_a_slurm_node_gets_gpus_of_its_own(tasks, visible, more, gpus):
-    step = {"SLURM_NTASKS": str(tasks), "SLURM_STEP_NUM_NODES": "2", "SLURM_LOCALID": "1", **more}
+    step = {"SLURM_STEP_TASKS_PER_NODE": tasks, "SLURM_NODEID": "2", "SLURM_LOCALID": "1", **more}
     assert hosts.slurm_gpus(step | ({"CUDA_VISIBLE_DEVICES": visible} if visible else {})) == gpus
 
 
@@ -152,6 +153,9 @@ def cluster(monkeypatch):
 
 def test_a_tpu_pod_is_joined_unasked_at_one_address(cluster, monkeypatch):
     with pytest.raises(JaxcastError, match="found no cluster"):
+        hosts.Place.find("auto", 1, 0, 1)
+    cluster.found = ("127.0.0.1", 4, 0, None)
+    with pytest.raises(JaxcastError, match="HOST:PORT"):
         hosts.Place.find("auto", 1, 0, 1)
     cluster.found = ("127.0.0.1:8476", 4, 0, None)
     monkeypatch.setattr(hosts.cloud_tpu_init, "running_in_cloud_tpu_vm", False)

@@ -14,6 +14,8 @@ except ImportError:
     raise missing_extra("jaxcast.adapters.fev", "fev") from None
 
 _METRICS_OF_THE_MEAN = ("MSE", "RMSE", "RMSSE")
+_MOST_CATEGORIES = 12
+"""The commonest of a text covariate each get a flag. Rare and new ones get none."""
 
 
 class JaxcastModel(fev.ForecastingModel):
@@ -34,10 +36,9 @@ class JaxcastModel(fev.ForecastingModel):
         self.refit, self.options = refit, options
 
     def _fit_predict(self, task: Any) -> list[Any]:
-        forecaster, predictions = None, []
-        numbers: dict[Any, int] = {}
+        reader, forecaster, predictions = _Reader(), None, []
         for window in task.iter_windows():
-            past, future = _tables(window, numbers)
+            past, future = reader.tables(window)
             with self._record_training_time():
                 if forecaster is None or self.refit or task.max_context_length:
                     forecaster = numbered.fit(past, task.horizon, self.options)
@@ -49,18 +50,31 @@ class JaxcastModel(fev.ForecastingModel):
         return predictions
 
 
-def _tables(window: Any, numbers: dict[Any, int]) -> tuple[pd.DataFrame, pd.DataFrame]:
-    """The past and the future. `numbers` keeps each series' number from window to window."""
-    past, future, _ = fev.convert_input_data(window, adapter="pandas", as_univariate=True)
-    for name in past[window.id_column].unique():
-        numbers.setdefault(name, len(numbers))
+class _Reader:
+    """Turns windows into tables, alike from each window to the next."""
 
-    def table(rows: pd.DataFrame) -> pd.DataFrame:
-        series, times = rows[window.id_column].map(numbers), rows[window.timestamp_column]
-        covariates = rows.reindex(columns=window.known_dynamic_columns)
+    def __init__(self) -> None:
+        self.numbers: dict[Any, int] = {}
+        self.categories: dict[str, pd.Index] = {}
+
+    def tables(self, window: Any) -> tuple[pd.DataFrame, pd.DataFrame]:
+        """The past and the future."""
+        past, future, _ = fev.convert_input_data(window, adapter="pandas", as_univariate=True)
+        for name in past[window.id_column].unique():
+            self.numbers.setdefault(name, len(self.numbers))
+        for name in past[window.known_dynamic_columns].select_dtypes(exclude=["number", "bool"]):
+            self.categories.setdefault(name, past[name].value_counts().index[:_MOST_CATEGORIES])
+        return self._table(past, window), self._table(future, window)
+
+    def _table(self, rows: pd.DataFrame, window: Any) -> pd.DataFrame:
+        """The Forecaster refuses a new category, which a task's user could do nothing about."""
+        numbers = rows.reindex(columns=window.known_dynamic_columns).drop(
+            columns=[*self.categories]
+        )
+        flags = [rows[name] == kind for name, kinds in self.categories.items() for kind in kinds]
+        covariates = pd.concat([numbers, *flags], axis=1).astype(float)
+        series, times = rows[window.id_column].map(self.numbers), rows[window.timestamp_column]
         return numbered.long_table(series, times, covariates, rows.get("target"))
-
-    return table(past), table(future)
 
 
 def _as_predictions(forecasts: numbered.Forecasts, task: Any) -> Any:

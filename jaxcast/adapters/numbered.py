@@ -9,6 +9,7 @@ import pandas as pd
 from jaxtyping import Float
 
 from jaxcast import runtime
+from jaxcast.data.panel import Panel
 from jaxcast.forecaster import Forecaster
 from jaxcast.forecaster.future import with_future
 
@@ -49,20 +50,33 @@ def forecast(
 ) -> Forecasts:
     """The steps after each series' last row in `past`, in the order in which the series appear.
 
-    `Forecaster.predict` would begin after the last value, and skip a series that has gone silent.
+    `past` holds the forecaster's history, or the start of it. `Forecaster.predict` would begin
+    after the last value, and skip a series that has gone silent.
     """
-    age = past.groupby("unique_id", sort=False).cumcount(ascending=False)
-    blank_rows = age.where(past["y"].notna()).groupby(past["unique_id"], sort=False).min()
+    by_series = past["y"].notna().groupby(past["unique_id"], sort=False)
+    age = by_series.cumcount(ascending=False).where(past["y"].notna())
+    blank_rows = age.groupby(past["unique_id"], sort=False).min()
     history = forecaster.fitted.history
-    panel = history.panel
-    stops = panel.last_seen + 1 + blank_rows.reindex(panel.names).fillna(0).to_numpy(int)
-    panel = replace(panel.extended(np.maximum(panel.ends, stops)), stops=stops)
+    panel, stops = history.panel, history.panel.stops.copy()
+    found = panel.names.get_indexer(blank_rows.dropna().index)
+    counts = by_series.sum()[blank_rows.notna()].to_numpy()
+    stops[found] = _step_of_value(panel, found, counts) + 1 + blank_rows.dropna().to_numpy(int)
+
+    panel = replace(
+        panel.extended(np.maximum(panel.ends, stops)), stops=np.maximum(panel.stops, stops)
+    )
+    panel = panel.until(stops, ahead=forecaster.horizon)
     if history.layout.known:
         panel = with_future(replace(history, panel=panel), future).panel
-
-    found = panel.names.get_indexer(blank_rows.dropna().index)
     distribution = forecaster.fitted.predictor.predict(panel, panel.latest.take(found))
     parts = [distribution.median, distribution.mean(), *map(distribution.quantile, quantiles)]
     rows = np.full((len(blank_rows), forecaster.horizon, len(parts)), np.nan)
     rows[blank_rows.notna()] = np.stack(parts, axis=-1)
     return Forecasts(rows[..., 0], rows[..., 1], rows[..., 2:])
+
+
+def _step_of_value(panel: Panel, series: np.ndarray, counts: np.ndarray) -> np.ndarray:
+    """The step at which each of these series has had so many values."""
+    seen = np.flatnonzero(~np.isnan(panel.values))
+    firsts = np.searchsorted(seen, panel.offsets)
+    return panel.row_steps[seen[np.minimum(firsts[series] + counts, firsts[series + 1]) - 1]]

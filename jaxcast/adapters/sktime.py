@@ -70,7 +70,7 @@ class JaxcastForecaster(BaseForecaster):
         super().__init__()
 
     def _fit(self, y: pd.DataFrame, X: pd.DataFrame | None, fh: Any) -> Self:
-        self._past = y
+        self._past, self._instances = y, _instance_of_rows(y.index).unique()
         self._covariates = [] if X is None else list(X.columns)
         horizon = int(self._leads(fh).max())
         self.forecaster_ = numbered.fit(self._table(y, X), horizon, self.get_params(deep=False))
@@ -80,6 +80,8 @@ class JaxcastForecaster(BaseForecaster):
         self, y: pd.DataFrame, X: pd.DataFrame | None = None, update_params: bool = True
     ) -> Self:
         self._past = y.combine_first(self._past)[self._past.columns]
+        # New instances come last, so that the earlier ones keep their numbers.
+        self._instances = self._instances.append(_instance_of_rows(y.index)).unique()
         self.forecaster_.update(self._table(y, X), train=update_params)
         return self
 
@@ -98,7 +100,6 @@ class JaxcastForecaster(BaseForecaster):
 
     def _table(self, y: pd.DataFrame, X: pd.DataFrame | None) -> pd.DataFrame:
         """Each column of each instance is one series."""
-        self._instances = _instances(y.index, getattr(self, "_instances", None))
         firsts = self._instances.get_indexer(_instance_of_rows(y.index)) * y.shape[1]
         times = y.index.get_level_values(-1)
         times = times.to_timestamp() if isinstance(times, pd.PeriodIndex) else times
@@ -111,20 +112,37 @@ class JaxcastForecaster(BaseForecaster):
     def _forecast(
         self, fh: Any, X: pd.DataFrame | None, quantiles: Sequence[float] = ()
     ) -> numbered.Forecasts:
-        future = None
+        past, future = self._until_cutoff(), None
         if self._covariates:
-            if X is None:
-                raise JaxcastError("this forecaster was fitted with X, so predict needs X too")
-            future = self._table(self._past.iloc[:0].reindex(X.index), X).drop(columns="y")
-        return numbered.forecast(self.forecaster_, self._table(self._past, None), future, quantiles)
+            wanted = fh.get_expected_pred_idx(past)
+            if X is None or set(self._covariates) - set(X) or not wanted.isin(X.index).all():
+                raise JaxcastError(
+                    "this forecaster was fitted with X, so predict needs X too, with the same "
+                    "columns and a row for each step of fh"
+                )
+            X = X[_instance_of_rows(X.index).isin(self._instances)]
+            future = self._table(past.iloc[:0].reindex(X.index), X).drop(columns="y")
+        return numbered.forecast(self.forecaster_, self._table(past, None), future, quantiles)
+
+    def _until_cutoff(self) -> pd.DataFrame:
+        """An update with earlier rows moves sktime's cutoff back."""
+        return self._past[self._past.index.get_level_values(-1) <= self.cutoff[-1]]
 
     def _frame(self, values: np.ndarray, fh: Any, columns: pd.Index) -> pd.DataFrame:
         """From (series, horizon, part) to a row for each instance and step of `fh`."""
-        values = values.reshape(len(self._instances), -1, *values.shape[1:])
+        past = self._until_cutoff()
+        instances = self._instances[self._instances.isin(_instance_of_rows(past.index))]
+        at_cutoff = past.index.get_level_values(-1) == self.cutoff[-1]
+        if not fh.is_relative and at_cutoff.sum() < len(instances):
+            raise JaxcastError(
+                "the instances end at different times; give a relative fh, or add blank rows so "
+                "that they end together"
+            )
+        values = values.reshape(len(instances), -1, *values.shape[1:])
         values = values[:, :, self._leads(fh) - 1].swapaxes(1, 2)
-        index = fh.get_expected_pred_idx(self._past)
-        instances = self._instances.get_indexer(_instance_of_rows(index).unique())
-        return pd.DataFrame(values[instances].reshape(len(index), -1), index, columns)
+        index = fh.get_expected_pred_idx(past)
+        order = instances.get_indexer(_instance_of_rows(index).unique())
+        return pd.DataFrame(values[order].reshape(len(index), -1), index, columns)
 
     @classmethod
     def get_test_params(cls, parameter_set: str = "default") -> list[dict[str, Any]]:
@@ -134,9 +152,3 @@ class JaxcastForecaster(BaseForecaster):
 
 def _instance_of_rows(index: pd.Index) -> pd.Index:
     return index.droplevel(-1) if isinstance(index, pd.MultiIndex) else pd.Index([0] * len(index))
-
-
-def _instances(index: pd.Index, earlier: pd.Index | None) -> pd.Index:
-    """New ones come last, so that the earlier ones keep their numbers."""
-    found = _instance_of_rows(index).unique()
-    return found if earlier is None else earlier.append(found).unique()
