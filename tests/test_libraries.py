@@ -89,3 +89,13 @@ def test_an_arrays_columns_share_their_rows_whatever_matches_by_chance():
 def test_what_is_no_table_is_refused(table):
     with pytest.raises(JaxcastError, match="array"):
         naive().fit(table)
+
+
+@pytest.mark.parametrize("backend", ["numpy_nullable", "pyarrow"])
+def test_pandas_other_column_types_read_alike(backend):
+    table = HOURS.rename(columns={"unique_id": "meter"}).assign(y=HOURS["y"].mask(HOURS.index == 9))
+    table["ds"] = table["ds"].dt.strftime("%d.%m.%Y %H:%M")
+    found, expected = (
+        naive().fit(x).history for x in (table.convert_dtypes(dtype_backend=backend), table)
+    )
+    np.testing.assert_array_equal(found.values, expected.values)

@@ -96,7 +96,7 @@ def turned_down(table: pd.DataFrame, layout: Layout) -> tuple[pd.DataFrame, Layo
         labels = with_note(labels, f"skipped {skipped} of totals or without values")
     labels = labels.astype({name: "category" for name in labels if is_text(labels[name])})
     rows = np.flatnonzero(is_kept)
-    long = labels.iloc[rows.repeat(len(times))]
+    long = labels.iloc[rows.repeat(len(times))].copy()
 
     time, value = (_unused(name, labels) for name in (headings.kind, VALUE))
     long[time] = pd.Categorical(times)[np.tile(np.arange(len(times)), len(rows))]

@@ -167,7 +167,7 @@ def _repeats_are_copies(
 def _refuse_part_of_time(table: pd.DataFrame, name: Any, free: list[Any]) -> None:
     """A number along which the values run smoothly round the day may be the time of day."""
     is_suspect = plain(name) in TIME_UNITS
-    number = pd.to_numeric(table[name], errors="coerce")
+    number = pd.to_numeric(table[name], errors="coerce").astype(float)
     if not is_suspect and number.nunique() == number.max() - number.min() + 1 in PERIODS_A_DAY:
         reader = Numbers(table)
         for other in [other for other in free if other != name and reader.is_numeric(other)][:1]:

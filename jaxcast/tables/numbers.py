@@ -100,7 +100,7 @@ class Numbers:
         if text.dropna().isin(_TRUTH).all():
             return text.map(_TRUTH).to_numpy(np.float64)
         mark = self.decimal or self._find_mark(text)
-        if (stray := text.notna() & ~text.str.fullmatch(_PATTERNS[mark])).any():
+        if (stray := text.notna() & ~text.str.fullmatch(_PATTERNS[mark], na=False)).any():
             position = int(stray.argmax())
             cell = str(self.table[text.name].iloc[position]).strip()
             raise JaxcastError(
@@ -113,7 +113,7 @@ class Numbers:
 
     def _find_mark(self, text: pd.Series) -> str:
         marks = self._marks(text)
-        if len(marks) == 1 or not (has_mark := text.str.contains("[.,]")).any():
+        if len(marks) == 1 or not (has_mark := text.str.contains("[.,]", na=False)).any():
             return max(marks)
         # Every cell reads either way, like 1,234. The other columns may settle it.
         if settled := self.mark():
