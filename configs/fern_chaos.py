@@ -14,23 +14,24 @@ PUBLISHED = {
 }
 NVARS = [NVAR(3), NVAR(4, ridge=1e-12), NVAR(3, 2, ridge=1e-12), NVAR(3, 2, ridge=1e-6)]
 # Like Fern, they keep each window's level, which on an attractor is part of the state.
-COSTLY = {"model__normalize": False, "model__dropout": 0}
-COSTLY |= {"train__max_epochs": 40, "train__max_epoch_steps": 200, "train__batch_size": 128}
-RATES = {"train.learning_rate": [3e-3, 1e-2]}
+COSTLY = {"model__normalize": False, "model__dropout": 0, "train__learning_rate": 3e-3}
+COSTLY |= {"train__max_epochs": 3, "train__max_epoch_steps": 400, "train__batch_size": 16}
 
 grids = []
 for system, (fern, dlinear, patchtst, timemixer) in PUBLISHED.items():
     base = experiment(f"fern_{system}")
     horizons = [336] if system == "lorenz96" else HORIZONS
     seeds = SEEDS if system == "lorenz63" else SEEDS[:1]
-    patches = baseline("patchtst", base, model__width=32, **COSTLY)
-    mixer = baseline("timemixer", base, model__calendar=False, **COSTLY)
     grids += [
         Grid("Fern", base, {"horizon": horizons, "seed": seeds}, published=fern),
         nvar_grid("NVAR", base, NVARS),
         Grid("DLinear", baseline("dlinear", base), published=dlinear),
-        Grid("PatchTST", patches, RATES, select=list(RATES), published=patchtst),
-        Grid("TimeMixer", mixer, RATES, select=list(RATES), published=timemixer),
+        Grid("PatchTST", baseline("patchtst", base, **COSTLY), published=patchtst),
+        Grid(
+            "TimeMixer",
+            baseline("timemixer", base, model__calendar=False, **COSTLY),
+            published=timemixer,
+        ),
     ]
 
 sweep = Sweep(grids, metrics=["mse"])

@@ -12,7 +12,7 @@ sweep = Sweep(
         Grid(
             "Fern, published",
             experiment("fern_lorenz63_published", data=system),
-            {"seed": PAPER_SEEDS},
+            {"seed": PAPER_SEEDS if system == "lorenz63" else [0]},
             published=paper,
         )
         for system, paper in PUBLISHED.items()
