@@ -22,11 +22,11 @@ TESTS = ("product", "metrics", "paloma", "fern", "precision")
 """Those that compare the device's arithmetic with NumPy's, or read its programs."""
 MOST_TEST_WORKERS = 6
 EXPERIMENTS = {
-    "Paloma on ETTh1, test MSE": ("paloma_etth1", 0.015),
-    "Fern on Lorenz63, test MSE": ("fern_lorenz63_fixed", 0.5),
+    "Paloma on ETTh1, test MSE": ("paloma_etth1", 8, 0.015),
+    "Fern on Lorenz63 for 10 epochs, test MSE": ("fern_lorenz63_fixed", 10, 0.5),
 }
-"""Each with the share by which scores may differ. Starting weights differ by platform, as they do
-by seed, and chaos magnifies that."""
+"""Each with its epochs, and the share by which scores may differ. Starting weights differ by
+platform, as they do by seed, and chaos magnifies that."""
 FORECAST_TOLERANCE = 0.05
 FORECAST_ROWS, HORIZON = 4_400, 48
 ON_CPU = {"JAX_PLATFORMS": "cpu", "JAX_NUM_CPU_DEVICES": "1"}
@@ -51,9 +51,12 @@ def run_tests(device: str) -> tuple[list[str], bool]:
     return ["tests", done.stdout.splitlines()[-1], ""], not done.returncode
 
 
-def experiment(name: str, folder: Path, environment: dict[str, str]) -> tuple[float, float]:
+def experiment(
+    name: str, epochs: int, folder: Path, environment: dict[str, str]
+) -> tuple[float, float]:
     """The test MSE, and the whole process's seconds."""
     words = ("--config", ROOT / f"experiments/{name}.py", "--out", folder / name)
+    words += ("--train.max-epochs", epochs)
     seconds, _ = run_process("-m", "jaxcast.train", *words, cache=folder / "cache", **environment)
     return json.loads((folder / name / "metrics.json").read_text())["test"]["mse"], seconds
 
@@ -96,8 +99,9 @@ def main() -> int:
     checks = [run_tests(device)]
     with tempfile.TemporaryDirectory() as first, tempfile.TemporaryDirectory() as second:
         sides = [(Path(first), on_device), (Path(second), ON_CPU)]
-        for title, (name, tolerance) in EXPERIMENTS.items():
-            checks.append(compared(title, [experiment(name, *side) for side in sides], tolerance))
+        for title, (name, epochs, tolerance) in EXPERIMENTS.items():
+            results = [experiment(name, epochs, *side) for side in sides]
+            checks.append(compared(title, results, tolerance))
         forecasts = [forecast(*side) for side in sides]
         checks.append(compared("a default forecast, MAE", forecasts, FORECAST_TOLERANCE))
     rows = [[row[0] + ("" if passed else ": FAILED"), *row[1:]] for row, passed in checks]
