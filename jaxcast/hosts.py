@@ -55,7 +55,7 @@ class Place:
     @classmethod
     def _in_cluster(cls, timeout: int, is_required: bool = False) -> Self | None:
         def detect(address: str | None) -> Any:
-            unset = [None] * 4
+            unset = (None, None, None, None)
             return ClusterEnv.auto_detect_unset_distributed_params(address, *unset, timeout)
 
         # Finding the address can take the whole timeout, and a lone process needs none.

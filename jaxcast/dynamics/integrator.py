@@ -62,7 +62,8 @@ class Flow:
         """The state `age` steps ago, from the cubic through the four nearest."""
         first = math.floor(age) - 1
         powers = np.vander(np.arange(first, first + 4) - age, increasing=True)
-        return np.linalg.inv(powers)[0] @ memory.reshape(-1, self.size)[first : first + 4]
+        nearest = memory.reshape(-1, self.size)[first : first + 4]
+        return jnp.matmul(np.linalg.inv(powers)[0], nearest)
 
 
 @functools.partial(jax.jit, static_argnames=("flow", "samples", "every"))
